@@ -1,0 +1,1 @@
+"""Routes, access rules, settings and the `fleetgauge` command."""

@@ -1,0 +1,49 @@
+"""Settings, from FLEETGAUGE_* variables or a .env file. docs/settings.md describes them."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from models.units import parse_duration
+
+
+def _duration(value: object) -> object:
+    if isinstance(value, str):
+        return timedelta(seconds=int(value)) if value.isdecimal() else parse_duration(value)
+    return value
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(seconds=1))]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FLEETGAUGE_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+    )
+
+    database_url: SecretStr | None = None
+    replica_url: SecretStr | None = None
+    data_dir: Path | None = None
+    pg_bin: Path | None = None
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    workers: Annotated[int, Field(ge=1)] = 2
+
+    auth: Literal["on", "off"] = "on"
+    admin_token: Annotated[SecretStr, Field(min_length=8)] | None = None
+
+    stale_after: Duration = timedelta(minutes=5)
+    refresh_interval: Duration = timedelta(seconds=20)
+    query_timeout: Duration = timedelta(seconds=30)
+    retention: Annotated[Duration, Field(ge=timedelta(days=2))] | None = None
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,0 +1,1 @@
+"""Records, reply shapes and the rules over them. Pure: no I/O and no clock."""

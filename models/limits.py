@@ -1,0 +1,31 @@
+"""Bounds on input and replies. docs/operations.md lists them for users."""
+
+from datetime import UTC, datetime, timedelta
+
+BODY_BYTES = 32 * 2**20
+JSON_VALUES = 4_000_000
+REPORTS_PER_REQUEST = 20_000
+ATTEMPT_HOURS_PER_REQUEST = 1_000_000
+WARNINGS_PER_REPLY = 1_000
+
+NAME_LENGTH = 512
+TEXT_LENGTH = 4_000
+LABELS_PER_WORKER = 200
+DEVICES_PER_WORKER = 256
+FRAMES_PER_WORKER = 4_096
+
+EARLIEST_TIME = datetime(2000, 1, 1, tzinfo=UTC)
+LATEST_TIME = datetime(2200, 1, 1, tzinfo=UTC)
+CLOCK_SKEW = timedelta(minutes=10)
+ATTEMPT_LENGTH = timedelta(days=366)
+
+POINTS_PER_REPLY = 100_000
+CSV_ROWS = 100_000
+
+# The largest possible readings. Each lies below the no-value markers that drivers send in such a field.
+MAX_COUNT = 0x7FFFFFEF
+MAX_BYTES = 2**62
+MAX_DEVICE_BYTES = 2**46
+MAX_SECONDS = 10**12
+MAX_CELSIUS = 200
+MAX_WATTS = 100_000

@@ -1,0 +1,157 @@
+"""Reading a request's reports one by one, under the rules that hold for every source."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from models import limits
+from models.errors import RejectedReportError, TooLargeError
+from models.records import Attempt, JsonObject, Report, Worker
+from models.sources.documents import BrokenReport, check_report_count
+from models.sources.fields import Context, Fields, shown, storable
+
+Index = Annotated[int, Meta(description="The report's position in the request, from 0.")]
+
+
+class Rejection(Struct):
+    """A report that was not stored."""
+
+    index: Index
+    reason: Annotated[str, Meta(description="The cause, and the field.")]
+
+
+class ReportWarning(Struct):
+    """Something in a stored report that was dropped or changed."""
+
+    index: Index
+    message: Annotated[str, Meta(description="The cause, and the field.")]
+
+
+class Batch(Struct):
+    """What a reader made of one body."""
+
+    reports: list[Report] = []
+    skipped: int = 0
+    rejected: list[Rejection] = []
+    warnings: list[ReportWarning] = []
+
+
+Reader = Callable[[bytes, Context], Batch]
+Converter = Callable[[JsonObject, Fields], Report | None]
+"""Turns one decoded report into records; None skips it, and RejectedReportError rejects it."""
+
+
+def collect(documents: Sequence[Any], convert: Converter, context: Context) -> Batch:
+    """Convert each document; one that is rejected does not sink the others."""
+    check_report_count(len(documents))
+    batch = Batch()
+    for index, document in enumerate(documents):
+        fields = Fields(context)
+        try:
+            report = _convert(document, convert, fields)
+        except RejectedReportError as error:
+            batch.rejected.append(Rejection(index, storable(str(error))))
+            continue
+        if report is None:
+            batch.skipped += 1
+        else:
+            report.index = index
+            batch.reports.append(report)
+        room = limits.WARNINGS_PER_REPLY - len(batch.warnings)
+        batch.warnings.extend(ReportWarning(index, message) for message in fields.warnings[:room])
+    _check_attempt_hours(batch.reports)
+    separate_undated(batch.reports, context)
+    return batch
+
+
+def content_key(content: Any) -> str:
+    """The identity of an attempt whose source gives it none."""
+    return hashlib.blake2b(msgspec.json.encode(content, order="deterministic"), digest_size=16).hexdigest()
+
+
+def separate_undated(reports: list[Report], context: Context) -> None:
+    """Keep differing samples of one thing that share only their time of receipt, a microsecond apart."""
+    if len(reports) < 2:
+        return
+    previous: dict[tuple[str, str], tuple[bytes | Report, int]] = {}
+    for report in reports:
+        lead = report.lead
+        if lead.observed_at is not context.received_at or report.completion:
+            continue
+        identity = (lead.pool, lead.key if isinstance(lead, Attempt) else lead.name)
+        if identity not in previous:
+            previous[identity] = report, 0
+            continue
+        earlier, shift = previous[identity]
+        content = _sample_content(report)
+        shift += content != (earlier if isinstance(earlier, bytes) else _sample_content(earlier))
+        previous[identity] = content, shift
+        for record in (report.worker, report.queue, *report.frames):
+            if record:
+                record.observed_at += timedelta(microseconds=shift)
+
+
+def settle_state(worker: Worker) -> None:
+    """A worker that is not ready offers nothing, and an offline one's readings are leftovers."""
+    for resource in (*worker.resources(), *(device.memory_bytes for device in worker.devices)):
+        if resource.total is not None or resource.available is not None:
+            resource.available = 0
+        if worker.state == "offline":
+            resource.used = None
+
+
+def _sample_content(report: Report) -> bytes:
+    return msgspec.msgpack.encode((report.worker, report.queue, report.frames))
+
+
+def _convert(document: Any, convert: Converter, fields: Fields) -> Report | None:
+    if isinstance(document, BrokenReport):
+        raise RejectedReportError(document.reason)
+    if not isinstance(document, dict):
+        raise RejectedReportError(f"a report must be an object, not {shown(document)}")
+    try:
+        report = convert(document, fields)
+    except RecursionError:
+        raise RejectedReportError("the report is nested too deeply") from None
+    if report is None:
+        return None
+    if report.worker and report.worker.state != "ready":
+        settle_state(report.worker)
+    if report.completion:
+        _check_completion(report.completion, fields)
+    for frame in report.frames:
+        _check_frame_start(frame, fields)
+    return report
+
+
+def _check_completion(attempt: Attempt, fields: Fields) -> None:
+    start, end = attempt.started_at, attempt.ended_at
+    for time, field in ((start, "started_at"), (end, "ended_at")):
+        if time:
+            fields.storable_time(time, field)
+    spanned = (end - start).total_seconds() if start and end else 0
+    if max(spanned, attempt.wall_seconds or 0) > limits.ATTEMPT_LENGTH.total_seconds():
+        raise RejectedReportError("the attempt is longer than a year: check started_at, ended_at and wall_seconds")
+
+
+def _check_frame_start(frame: Attempt, fields: Fields) -> None:
+    # A frame never sinks its host's report, so an impossible start is only dropped.
+    start = frame.started_at
+    if start and not limits.EARLIEST_TIME <= start <= fields.context.received_at + limits.CLOCK_SKEW:
+        fields.discard("the start of a running attempt", start.isoformat(), "is before 2000 or in the future")
+        frame.started_at = None
+
+
+def _check_attempt_hours(reports: list[Report]) -> None:
+    attempts = (report.completion for report in reports if report.completion)
+    seconds = sum(
+        (one.ended_at - one.started_at).total_seconds() for one in attempts if one.started_at and one.ended_at
+    )
+    if seconds > limits.ATTEMPT_HOURS_PER_REQUEST * 3600:
+        raise TooLargeError(
+            f"the attempts are past the limit of {limits.ATTEMPT_HOURS_PER_REQUEST} hours per request: send fewer"
+        )

@@ -1,0 +1,1 @@
+"""All SQL: the schema, the writer, the aggregates and the queries."""
