@@ -1,0 +1,234 @@
+"""Everything that differs between TimescaleDB Community, TimescaleDB Apache and plain PostgreSQL.
+
+Names and queries that are put into SQL here come from the `series` table, which only migrations write.
+"""
+
+import asyncio
+import re
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime, timedelta
+from typing import Protocol
+
+import asyncpg
+from msgspec import Struct
+
+from models.limits import LATEST_TIME
+from storage.database import Connection
+
+_TIME_BUCKET = re.compile(r"time_bucket\(('[^']+'), time\)")
+_REFRESH_RETRY_SECONDS = 0.1
+
+
+class Series(Struct, frozen=True):
+    """A row of the `series` table: a raw table, or an aggregate."""
+
+    position: int
+    name: str
+    chunk: timedelta
+    segment_by: str
+    order_by: str
+    root: str
+    source: str | None
+    bucket: timedelta | None
+    index_on: str | None
+    query: str | None
+
+
+class Spare(Protocol):
+    """Lends a connection that is outside any transaction."""
+
+    def connection(self) -> AbstractAsyncContextManager[Connection]: ...
+
+
+class PostgreSQL:
+    """Plain tables, with aggregates that are recomputed range by range."""
+
+    name = "postgresql"
+
+    def __init__(self, series: list[Series]) -> None:
+        self.series = series
+        self.raw_tables = [one for one in series if one.query is None]
+        self.aggregates = [one for one in series if one.query]
+
+    def named(self, name: str) -> Series:
+        return next(one for one in self.series if one.name == name)
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        """Give a table this engine's form, if it lacks it."""
+
+    async def create(self, connection: Connection, aggregate: Series) -> None:
+        await connection.execute(f"CREATE TABLE {aggregate.name} AS {_portable(aggregate)} WITH NO DATA")
+        for columns in filter(None, ("time", aggregate.index_on)):
+            await connection.execute(f"CREATE INDEX ON {aggregate.name} ({columns})")
+        await self.adopt(connection, aggregate)
+
+    async def prime(self, connection: Connection) -> None:
+        """Finish what cannot be done in a migration's transaction."""
+
+    async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
+        """Recompute a range of whole buckets. `held` is in the transaction that holds the range's locks."""
+        await held.execute(f"DELETE FROM {aggregate.name} WHERE time >= $1 AND time < $2", start, end)
+        # The WITH query takes its source's name, which confines the unchanged definition to the range.
+        await held.execute(
+            f"WITH {aggregate.source} AS (SELECT * FROM {aggregate.source} WHERE time >= $1 AND time < $2) "
+            f"INSERT INTO {aggregate.name} {_portable(aggregate)}",
+            *(start, end),
+        )
+
+    async def table_of(self, connection: Connection, aggregate: Series) -> str:
+        """The table that holds an aggregate's rows."""
+        return aggregate.name
+
+    async def allow_bulk_changes(self, connection: Connection) -> None:
+        """Lift, for this transaction, any bound on the rows that it may change."""
+
+    async def drop_before(self, connection: Connection, table: Series, time: datetime) -> None:
+        await connection.execute(f"DELETE FROM {table.name} WHERE time < $1", time)
+
+    async def compressible(self, connection: Connection, before: datetime) -> list[str]:
+        """The chunks that end before a time and hold uncompressed rows."""
+        return []
+
+
+class TimescaleApache(PostgreSQL):
+    """Hypertables, but the same portable aggregates."""
+
+    name = "timescaledb-apache"
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        await connection.execute(
+            "SELECT create_hypertable($1::text::regclass, by_range('time', $2::interval), "
+            "create_default_indexes => false, if_not_exists => true, migrate_data => true)",
+            *(table.name, table.chunk),
+        )
+
+    async def drop_before(self, connection: Connection, table: Series, time: datetime) -> None:
+        await connection.execute("SELECT drop_chunks($1::text::regclass, $2::timestamptz)", table.name, time)
+
+
+class TimescaleCommunity(TimescaleApache):
+    """Hypertables, the columnstore and continuous aggregates."""
+
+    name = "timescaledb"
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        await super().adopt(connection, table)
+        if not await connection.fetchval(
+            "SELECT compression_enabled FROM timescaledb_information.hypertables WHERE hypertable_name = $1", table.name
+        ):
+            await connection.execute(f"ALTER TABLE {table.name} SET ({_columnstore(table)})")
+
+    async def create(self, connection: Connection, aggregate: Series) -> None:
+        # Real-time aggregation would miss late rows, and hide current ones behind a sample from the future.
+        await connection.execute(
+            f"CREATE MATERIALIZED VIEW {aggregate.name} WITH (timescaledb.continuous, "
+            f"timescaledb.materialized_only = true, timescaledb.create_group_indexes = false) "
+            f"AS {aggregate.query} WITH NO DATA"
+        )
+        table = await self.table_of(connection, aggregate)
+        await connection.execute(
+            "SELECT set_chunk_time_interval($1::text::regclass, $2::interval)", table, aggregate.chunk
+        )
+        await connection.execute(f"ALTER MATERIALIZED VIEW {aggregate.name} SET ({_columnstore(aggregate)})")
+        if aggregate.index_on:
+            await connection.execute(f"CREATE INDEX ON {table} ({aggregate.index_on})")
+
+    async def prime(self, connection: Connection) -> None:
+        # A commit in flight while a refresh advances the invalidation threshold would never be counted.
+        # Refreshing the last hour of time puts the threshold beyond every report, once and for all.
+        for aggregate in self.aggregates:
+            await self._refresh(connection, aggregate, LATEST_TIME - timedelta(hours=1), LATEST_TIME)
+
+    async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
+        async with spare.connection() as connection:
+            await self._refresh(connection, aggregate, start, end)
+
+    async def table_of(self, connection: Connection, aggregate: Series) -> str:
+        return str(
+            await connection.fetchval(
+                "SELECT format('%I.%I', materialization_hypertable_schema, materialization_hypertable_name) "
+                "FROM timescaledb_information.continuous_aggregates WHERE view_name = $1",
+                aggregate.name,
+            )
+        )
+
+    async def allow_bulk_changes(self, connection: Connection) -> None:
+        await connection.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")
+
+    async def compressible(self, connection: Connection, before: datetime) -> list[str]:
+        rows = await connection.fetch(
+            "SELECT chunk::text FROM unnest($1::text[]) name, "
+            "show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
+            "WHERE _timescaledb_functions.chunk_status(chunk) <> 1",
+            *([one.name for one in self.series], before),
+        )
+        return [row[0] for row in rows]
+
+    async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
+        # Batches, and merging, are each many times slower on sparse changes.
+        call = (
+            f"CALL refresh_continuous_aggregate('{aggregate.name}', '{start.isoformat()}'::timestamptz, "
+            f"""'{end.isoformat()}'::timestamptz, options => '{{"buckets_per_batch": 0}}')"""
+        )
+        while True:
+            try:
+                await connection.execute(call)
+                return
+            except asyncpg.LockNotAvailableError:
+                # Overlapping refreshes fail at once instead of waiting.
+                await asyncio.sleep(_REFRESH_RETRY_SECONDS)
+
+
+Engine = PostgreSQL
+ENGINES: dict[str, type[Engine]] = {one.name: one for one in (PostgreSQL, TimescaleApache, TimescaleCommunity)}
+"""From the least to the most capable."""
+
+
+async def best_available(connection: Connection) -> str:
+    """The most capable engine that this database offers, creating the extension if that is allowed."""
+    is_preloaded = await connection.fetchval("SELECT current_setting('timescaledb.disable_load', true) = 'off'")
+    if is_preloaded:
+        try:
+            async with connection.transaction():
+                await connection.execute("CREATE EXTENSION IF NOT EXISTS timescaledb")
+        except (asyncpg.InsufficientPrivilegeError, asyncpg.FeatureNotSupportedError):
+            return PostgreSQL.name
+    if not await connection.fetchval("SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb')"):
+        return PostgreSQL.name
+    is_community = await connection.fetchval("SELECT current_setting('timescaledb.license') = 'timescale'")
+    return TimescaleCommunity.name if is_community else TimescaleApache.name
+
+
+async def in_use(connection: Connection) -> Engine:
+    name = await connection.fetchval("SELECT engine FROM installation")
+    rows = await connection.fetch("SELECT * FROM series ORDER BY position")
+    return ENGINES[name]([Series(**dict(row)) for row in rows])
+
+
+async def provision(connection: Connection) -> None:
+    """Create what the `series` table defines and the database lacks. The first call chooses the engine."""
+    if not await _exists(connection, "series"):
+        return
+    if await connection.fetchval("SELECT engine IS NULL FROM installation"):
+        await connection.execute("UPDATE installation SET engine = $1", await best_available(connection))
+    engine = await in_use(connection)
+    for table in engine.raw_tables:
+        await engine.adopt(connection, table)
+    for aggregate in engine.aggregates:
+        if not await _exists(connection, aggregate.name):
+            await engine.create(connection, aggregate)
+
+
+async def _exists(connection: Connection, relation: str) -> bool:
+    return bool(await connection.fetchval("SELECT to_regclass($1) IS NOT NULL", relation))
+
+
+def _portable(aggregate: Series) -> str:
+    return _TIME_BUCKET.sub(r"date_bin(\1, time, '2000-01-03T00:00:00Z')", aggregate.query or "")
+
+
+def _columnstore(series: Series) -> str:
+    return (
+        f"timescaledb.compress = true, timescaledb.compress_segmentby = '{series.segment_by}', "
+        f"timescaledb.compress_orderby = '{series.order_by}'"
+    )
