@@ -1,0 +1,80 @@
+"""`fleetgauge serve`: get a port and a database, say what they are, and hand over to gunicorn."""
+
+import argparse
+import asyncio
+import os
+import socket
+import tempfile
+from contextlib import ExitStack
+from importlib.metadata import version
+
+from pydantic import SecretStr
+
+from api.commands.common import CommandError, Subcommands, embedded_cluster, load_settings
+from storage import embedded
+
+_BACKLOG = 2048
+
+
+def register(subcommands: Subcommands) -> None:
+    parser = subcommands.add_parser(
+        "serve",
+        help="run the service",
+        description="Run the service on FLEETGAUGE_DATABASE_URL, or else on an embedded PostgreSQL.",
+    )
+    parser.add_argument("--host", help="address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="port to listen on; 0 takes a free one (default: 8000)")
+    parser.add_argument("--workers", type=int, help="server processes (default: 2)")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = load_settings(host=arguments.host, port=arguments.port, workers=arguments.workers)
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(_listen(settings.host, settings.port))
+
+        # prometheus_client reads this as it is imported, hence the late imports.
+        metrics_folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fleetgauge-metrics-"))
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
+        from api import logs, server
+        from storage.schema import prepare
+
+        logs.configure(settings.log_level)
+        if settings.database_url is None:
+            cluster = embedded_cluster(settings)
+            url = cleanup.enter_context(embedded.supervise(cluster))
+            place = f"embedded PostgreSQL {cluster.programs.major}, data in {cluster.folder}"
+        else:
+            url = settings.database_url.get_secret_value()
+            place = "at FLEETGAUGE_DATABASE_URL"
+        engine = asyncio.run(prepare(url))
+
+        banner = _banner(_http_url(listener), engine, place)
+        server.run(settings.model_copy(update={"database_url": SecretStr(url)}), listener, banner)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        address = socket.getaddrinfo(host.strip("[]"), port, family, socket.SOCK_STREAM)[0][4]
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (socket.gaierror, UnicodeError):
+        raise CommandError(f"cannot listen on {host!r}: no such address") from None
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise CommandError(f"cannot listen on {host} port {port}: {reason}; choose another --port or --host") from None
+
+
+def _http_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _banner(url: str, engine: str, place: str) -> str:
+    # A browser cannot open the address that stands for every interface.
+    local_url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    lines = [f"Fleetgauge {version('fleetgauge')}", f"  Engine:     {engine} ({place})"]
+    if engine != "timescaledb":
+        lines.append("              For production, point FLEETGAUGE_DATABASE_URL at TimescaleDB Community.")
+    lines += [f"  Listening:  {url}", f"  Swagger UI: {local_url}/docs"]
+    return "\n".join(lines)

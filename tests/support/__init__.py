@@ -1,0 +1,1 @@
+"""Real clusters, servers and browsers, for tests and benchmarks."""

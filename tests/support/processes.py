@@ -1,0 +1,49 @@
+"""Waiting for, and looking at, real processes."""
+
+import socket
+import time
+from contextlib import suppress
+
+import psutil
+
+# Generous, because it is only ever waited out by a test that fails.
+DEADLINE_SECONDS = 120
+
+
+def wait_until(condition, what, seconds=DEADLINE_SECONDS):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def family_of(pid):
+    """A process and all its descendants."""
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_until_gone(processes):
+    wait_until(lambda: not any(map(is_alive, processes)), f"the end of {processes}")
+
+
+def kill_all(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    wait_until_gone(processes)
