@@ -21,8 +21,10 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 # A bracket that opens JSON, unlike one in a title such as "[host 7] report".
-_JSON_START = re.compile(r'^[ \t\ufeff]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
-_NEXT_REPORT = re.compile(r"^\ufeff?[{\[]", re.MULTILINE)
+_JSON_START = re.compile(r'^[ \t\ufeff\x1e]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
+_OPENING = re.compile(r'\{|\[\s*(?:[{\[\]"]|\Z)')
+_SIGN_OF_JSON = re.compile(rf'\n[ \t\ufeff\x1e]*(?:{_OPENING.pattern})|":')
+_SAMPLED_LINES = 1_000
 _SEPARATORS = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
 _PLAIN_DECODER = json.JSONDecoder(strict=False)
 
@@ -88,7 +90,9 @@ def json_reports(body: bytes) -> list[Any]:
         document = msgspec.json.decode(body)
     except (ValueError, RecursionError):
         return json_reports_in_text(to_text(body))
-    return document if isinstance(document, list) else [document]
+    reports = document if isinstance(document, list) else [document]
+    check_report_count(len(reports))
+    return reports
 
 
 def json_reports_in_text(text: str, decoder: json.JSONDecoder = _PLAIN_DECODER) -> list[Any]:
@@ -96,15 +100,16 @@ def json_reports_in_text(text: str, decoder: json.JSONDecoder = _PLAIN_DECODER) 
     _check_value_count(text.count(",") + text.count("[") + text.count("{"))
     if not text.strip():
         raise InputError("the body is empty")
-    start = _JSON_START.search(text)
-    if start is None:
-        raise InputError(f"the body is not JSON: it begins {text.lstrip()[:40]!r}")
+    position = _skip_separators(text, 0)
+    # A first line that opens JSON is a report, even a damaged one, and not a title.
+    if not _opens_json(text, position):
+        if not (start := _JSON_START.search(text)):
+            raise InputError(f"the body is not JSON: it begins {text.lstrip()[:40]!r}")
+        position = start.start()
     reports: list[Any] = []
-    # A first line that opens a bracket is a damaged report, not a title.
-    position = 0 if text.lstrip().startswith(("{", '["')) else start.start()
-    for document in _documents(text, position, decoder):
+    for count, document in enumerate(_documents(text, position, decoder), 1):
         reports.extend(document if isinstance(document, list) else [document])
-        check_report_count(len(reports))
+        check_report_count(max(count, len(reports)))
     if reports and all(isinstance(report, BrokenReport) for report in reports):
         raise InputError(reports[0].reason)
     return reports
@@ -121,31 +126,66 @@ def _check_value_count(count: int) -> None:
 
 
 def _documents(text: str, position: int, decoder: json.JSONDecoder) -> Iterator[Any]:
-    by_line = _is_one_per_line(text, position)
-    line, counted = 1, 0
+    """Each JSON value from `position` on. After a fault, goes on only if reports stand one to a line."""
+    start = position
     while (position := _skip_separators(text, position)) < len(text):
-        line, counted = line + text.count("\n", counted, position), position
-        line_end = text.find("\n", position) % (len(text) + 1)
-        if text[position] not in "{[":
-            if '":' in text[position:line_end]:
-                yield BrokenReport(f"line {line} is not valid JSON: it does not begin with a brace")
-            position = line_end
+        if not _opens_json(text, position):
+            end = _line_end(text, position)
+            if text.find('":', position, end) >= 0:
+                break
+            position = _skip_prose(text, end)
             continue
         try:
-            if by_line and position == text.rfind("\n", max(position - 1, 0), position) + 1:
-                # Decoding the line alone keeps the cost of an error independent of the size of the body.
-                document, length = decoder.raw_decode(text[position:line_end])
-                position += length
-            else:
-                document, position = decoder.raw_decode(text, position)
-        except RecursionError:
-            raise TooLargeError("the JSON is nested too deeply: the limit is 500 levels") from None
-        except ValueError as error:
-            if not by_line:
-                raise InputError(f"the body is not valid JSON: {error}") from None
-            document = BrokenReport(f"line {line} is not valid JSON: {getattr(error, 'msg', error)}")
-            position = line_end
+            document, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            if not _is_one_per_line(text, start):
+                raise InputError(f"the body is not valid JSON: {_fault(error)}{_place(error)}") from None
+            break
         yield document
+    yield from _documents_by_line(text, position, decoder)
+
+
+def _documents_by_line(text: str, position: int, decoder: json.JSONDecoder) -> Iterator[Any]:
+    # A decoding error counts the lines before it, so decoding each line alone keeps many errors cheap.
+    number, counted = 1, 0
+    while position < len(text):
+        number, counted = number + text.count("\n", counted, position), position
+        end = _line_end(text, position)
+        line, offset = text[position:end], 0
+        while (offset := _skip_separators(line, offset)) < len(line):
+            if not _opens_json(line, offset):
+                if line.find('":', offset) >= 0:
+                    yield BrokenReport(f"line {number} is not valid JSON: it does not begin with a brace")
+                break
+            try:
+                document, offset = decoder.raw_decode(line, offset)
+            except (ValueError, RecursionError) as error:
+                yield BrokenReport(f"line {number} is not valid JSON: {_fault(error)}")
+                break
+            yield document
+        position = _skip_prose(text, end)
+
+
+def _fault(error: ValueError | RecursionError) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        before = error.doc[max(error.pos - 200, 0) : error.pos]
+        if error.doc.startswith(("]", "}"), error.pos) and before.rstrip().endswith(","):
+            return "a trailing comma stands before the closing bracket"
+        return error.msg.removesuffix(" at").removesuffix(" starting")
+    return "it is nested too deeply" if isinstance(error, RecursionError) else "a number has too many digits"
+
+
+def _place(error: Exception) -> str:
+    return f" at line {error.lineno}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+
+
+def _opens_json(text: str, position: int) -> bool:
+    return _OPENING.match(text, position) is not None
+
+
+def _line_end(text: str, position: int) -> int:
+    end = text.find("\n", position)
+    return len(text) if end < 0 else end
 
 
 def _skip_separators(text: str, position: int) -> int:
@@ -153,8 +193,18 @@ def _skip_separators(text: str, position: int) -> int:
     return match.end() if match else position
 
 
+def _skip_prose(text: str, line_end: int) -> int:
+    """The start of the next line that holds JSON, whole or damaged."""
+    sign = _SIGN_OF_JSON.search(text, line_end)
+    return text.rfind("\n", line_end, sign.start() + 1) + 1 if sign else len(text)
+
+
 def _is_one_per_line(text: str, position: int) -> bool:
     """Whether reports stand one to a line, so that a broken one ends where its line does."""
-    lines = [line for line in text[position:].split("\n") if line.strip()]
-    opening = sum(1 for line in lines if _NEXT_REPORT.match(line) and line.rstrip().endswith("}"))
-    return len(lines) > 1 and opening * 2 >= len(lines) and not lines[0].lstrip().startswith("[")
+    if text.startswith("[", _skip_separators(text, position)):
+        return False
+    sample = text[position:].split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    lines = [line for line in (line.strip(" \t\ufeff\x1e") for line in sample) if line]
+    whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    # A line that only closes brackets ends a document that spans lines.
+    return len(lines) > 1 and whole * 2 >= len(lines) and not any(line[0] in "]}" for line in lines)

@@ -99,6 +99,10 @@ class Fields:
         self.discard(field, value, "is not an exit code")
         return None
 
+    def flag(self, value: Any) -> bool:
+        """A switch, also when it is spelt as text or as a number. An absent one is off."""
+        return value.strip().lower() in ("true", "1") if isinstance(value, str) else bool(value == 1)
+
     def within(self, used: float | None, total: float | None, field: str) -> float | None:
         """`used`, unless it is more than exists."""
         if used is not None and total is not None and used > total:

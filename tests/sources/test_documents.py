@@ -1,0 +1,127 @@
+import gzip
+import json
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models import limits
+from models.errors import InputError, TooLargeError
+from models.sources.documents import BrokenReport, inflate, json_reports, to_text
+from tests.sources.mutation import quick
+
+A, B = {"name": "nöde", "sizes": [1, {"x": 2}]}, {"name": "b"}
+LINE_A, LINE_B = json.dumps(A, ensure_ascii=False), json.dumps(B)
+PRETTY_A = json.dumps(A, indent=2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[{LINE_A}, {LINE_B}]",
+        f"{LINE_A}\n{LINE_B}\n",
+        f"{LINE_A}\r\n\r\n{LINE_B}",
+        f"{LINE_A}{LINE_B}",
+        f"{LINE_A},\n{LINE_B},\n",
+        f"[{LINE_A}]\n[]\n[{LINE_B}]",
+        f"\ufeff{LINE_A}\n\ufeff{LINE_B}\n\x1a",
+        f"\x1e{LINE_A}\n\x1e{LINE_B}\n",
+        f"{PRETTY_A}\n{LINE_B}",
+        f"[rack 4] reports\n\n{PRETTY_A}\nand the next:\n  {LINE_B}\n[me@login ~]$ ",
+        f"```json\n[{PRETTY_A},\n{LINE_B}]\n```",
+    ],
+)
+def test_ways_to_hold_two_reports(text):
+    assert json_reports(text.encode()) == [A, B]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_encodings(encoding):
+    assert json_reports(LINE_A.encode(encoding)) == [A]
+
+
+def test_one_damaged_byte_does_not_change_the_encoding():
+    assert to_text("é\r\n".encode() + b"\xff\r") == "é\n\ufffd\n"
+
+
+def test_bare_nan_and_infinity_are_read():
+    (report,) = json_reports(b'{"a": NaN, "b": -Infinity, "c": 1e999}')
+    assert math.isnan(report["a"])
+    assert (report["b"], report["c"]) == (-math.inf, math.inf)
+
+
+@pytest.mark.parametrize("broken", ['{"name": "cut', '{"name":', 'me": "b"}', "{oops}", '{"a":' * 5000], ids=range(5))
+def test_a_broken_line_leaves_the_others(broken):
+    first, second, third = json_reports(f"{LINE_A}\n\n{broken}\n  {LINE_B}\n".encode())
+    assert (first, third) == (A, B)
+    assert second.reason.startswith("line 3 is not valid JSON")
+
+
+def test_a_broken_first_line_is_not_a_title():
+    first, second = json_reports(f'{{"name": "cut\n{LINE_B}'.encode())
+    assert (type(first), second) == (BrokenReport, B)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" \n", "the body is empty"),
+        ("<html></html>", "not JSON: it begins '<html>"),
+        ('{\n "a": 1,\n "b": }', "at line 3, column 7"),
+        (f"[\n{LINE_A}\n{LINE_B}\n", "not valid JSON"),
+        (f'{{"items": [\n{LINE_A}\n{LINE_B}\n]}}', "not valid JSON"),
+        ('{\n "a": 1,\n}', "trailing comma"),
+        ("{oops}\n{again}", "line 1 is not valid JSON"),
+        ('{"a":' + "[" * 50_000 + "]" * 50_000 + "}", "nested too deeply"),
+        ('{"a":' + "9" * 5000 + "}", "too many digits"),
+    ],
+    ids=range(9),
+)
+def test_an_unreadable_body_names_its_fault(text, message):
+    with pytest.raises(InputError, match=message) as caught:
+        json_reports(text.encode())
+    assert caught.type is InputError
+
+
+@pytest.mark.parametrize("form", [b"[%s{}]", b"%s{}"])
+def test_the_limit_on_reports(form):
+    assert len(json_reports(form % (b"{}," * (limits.REPORTS_PER_REQUEST - 1)))) == limits.REPORTS_PER_REQUEST
+    with pytest.raises(TooLargeError, match="reports per request"):
+        json_reports(form % (b"{}," * limits.REPORTS_PER_REQUEST))
+
+
+def test_the_limit_on_values():
+    with pytest.raises(TooLargeError, match="JSON values"):
+        json_reports(b'{"a": [' + b"0," * limits.JSON_VALUES + b"0]}")
+
+
+def test_gzip_is_found_from_the_bytes_and_may_have_several_members():
+    assert inflate(b"{}") == b"{}"
+    assert inflate(gzip.compress(b"one") + gzip.compress(b"two") + b"\0\0") == b"onetwo"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"), [(gzip.compress(b"one")[:-4], "cut short"), (b"\x1f\x8bnonsense", "damaged")], ids=range(2)
+)
+def test_bad_gzip(body, message):
+    with pytest.raises(InputError, match=message):
+        inflate(body)
+
+
+def test_gzip_stops_at_the_body_limit(monkeypatch):
+    monkeypatch.setattr(limits, "BODY_BYTES", 1000)
+    assert len(inflate(gzip.compress(bytes(1000)))) == 1000
+    with pytest.raises(TooLargeError, match="limit of 1000 bytes"):
+        inflate(gzip.compress(bytes(600)) * 2)
+
+
+@quick
+@given(st.lists(st.sampled_from([*'{}[]",: \n\ufeff\0', '":', "title", LINE_B])), st.binary(max_size=2))
+def test_any_text_gives_reports_or_an_input_error(pieces, tail):
+    try:
+        reports = json_reports("".join(pieces).encode() + tail)
+    except InputError as error:
+        assert str(error)
+    else:
+        assert reports == [] or not all(isinstance(report, BrokenReport) for report in reports)
