@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 BODY_BYTES = 32 * 2**20
 JSON_VALUES = 4_000_000
+TEXT_VALUES = 1_000_000  # Lines, tags and list items of a body that is not JSON: they are parsed in Python.
 PROTOBUF_BYTES = 4 * 2**20
 REPORTS_PER_REQUEST = 20_000
 ATTEMPT_HOURS_PER_REQUEST = 1_000_000

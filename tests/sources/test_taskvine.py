@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models import limits
 from models.errors import InputError, TooLargeError
 from models.records import CapacityEstimate, Demand, Resource
 from models.sources import taskvine
@@ -225,7 +226,9 @@ def test_unreadable_bodies(body, cause):
         read(body)
 
 
-def test_inflation_is_bounded():
+def test_sizes_are_bounded():
+    with pytest.raises(TooLargeError, match=str(limits.TEXT_VALUES)):
+        read("type catalog" + "\n" * (limits.TEXT_VALUES + 1))
     with pytest.raises(TooLargeError):
         read(b"\x1a" + zlib.compress(b" " * (MIB + 1)))
 

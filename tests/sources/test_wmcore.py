@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models import limits
-from models.errors import InputError, UnsupportedFormatError
+from models.errors import InputError, TooLargeError, UnsupportedFormatError
 from models.records import JobError
 from models.sources import wmcore
 from models.sources.fields import Context
@@ -164,9 +164,10 @@ def test_text_is_never_evaluated():
         ("{'a': [1L, -2.5e-3, None], 3: (True,)}", {"a": [1, -0.0025, None], "3": [True]}),
         (r"""["it's", u'\xe9\n', b'\xc3\xa9', inf]""", ["it's", "é\n", "é", math.inf]),
         ("[1, 2", "[1, 2"),
+        ("{{'a': 1}: 2}", "{{'a': 1}: 2}"),
         ("[" * 5000, "[" * 5000),
     ],
-    ids=["containers", "strings", "unclosed", "deep"],
+    ids=["containers", "strings", "unclosed", "nested key", "deep"],
 )
 def test_literals(text, value):
     assert literals.parse(text) == value
@@ -270,6 +271,11 @@ def test_errors_are_bounded():
     job = one(report(a=step(1, errors=errors)))
     assert (job.exit_code, len(job.details.errors)) == (7, 50)
     assert job.details.errors[0].details == "x" * limits.TEXT_LENGTH
+
+
+def test_text_is_bounded():
+    with pytest.raises(TooLargeError, match=str(limits.TEXT_VALUES)):
+        read(XML + "<a/>" * limits.TEXT_VALUES)
 
 
 def test_xml():

@@ -39,8 +39,8 @@ def catalog_records(body: bytes) -> list[Any]:
 
 
 def _check_size(text: str, separators: str) -> None:
-    if sum(map(text.count, separators)) > limits.JSON_VALUES:
-        raise TooLargeError(f"the page is past the limit of {limits.JSON_VALUES} values")
+    if sum(map(text.count, separators)) > limits.TEXT_VALUES:
+        raise TooLargeError(f"the page is past the limit of {limits.TEXT_VALUES} lines, tags and values")
 
 
 def _inflate_update(stream: bytes) -> bytes:

@@ -31,8 +31,8 @@ def job_reports(body: bytes) -> list[Any]:
     text = to_text(body).replace("\0", "")
     first = _FIRST_FORM.search(text)
     if first and first.lastgroup:
-        if sum(map(text.count, "\n,<[{(")) > limits.JSON_VALUES:
-            raise TooLargeError(f"the body is past the limit of {limits.JSON_VALUES} values")
+        if sum(map(text.count, "\n,<[{(")) > limits.TEXT_VALUES:
+            raise TooLargeError(f"the body is past the limit of {limits.TEXT_VALUES} lines, tags and values")
         reports = printed.reports(text) if first["printed"] else cmssw_xml.reports(text)
         if all(isinstance(report, BrokenReport) for report in reports):
             raise InputError(reports[0].reason if reports else f"the body holds no complete line of a {printed.ROOT}")

@@ -4,9 +4,11 @@ import hashlib
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 from models import limits
+from models.records import JsonObject
 from models.sources.batch import content_key
 from models.sources.fields import storable
 from models.sources.wmcore.literals import unwrap
@@ -14,27 +16,31 @@ from models.sources.wmcore.literals import unwrap
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"([0-9]++)\.0")
 
 
-def report_key(content: Any) -> str:
+def report_key(content: JsonObject) -> str:
     """Equal for equal values, whatever their order, spacing and spelling. Nulls and empty sections add nothing."""
     leaves = []
     # A path is held as a running digest, so that a long key is not copied for each value below it.
-    pending = [(hashlib.blake2b(digest_size=16), content)]
-    while pending:
-        path, value = pending.pop()
-        if isinstance(value, dict):
-            children = [(f".{_spelling(key)}", child) for key, child in value.items()]
-        elif isinstance(value, list):
-            children = [(f"\0{index}", child) for index, child in enumerate(value)]
-        else:
+    levels = [(hashlib.blake2b(digest_size=16), _children(content))]
+    while levels:
+        parent, children = levels[-1]
+        for name, value in children:
+            path = parent.copy()
+            path.update(name.encode())
+            if isinstance(value, dict | list):
+                levels.append((path, _children(value)))
+                break
             if (text := _spelling(value)) is not None:
                 path.update(f"\0={text}".encode())
                 leaves.append(path.digest())
-            continue
-        for name, child in children:
-            child_path = path.copy()
-            child_path.update(name.encode())
-            pending.append((child_path, child))
+        else:
+            levels.pop()
     return content_key(sorted(leaves))
+
+
+def _children(container: JsonObject | list[Any]) -> Iterator[tuple[str, Any]]:
+    if isinstance(container, dict):
+        return ((f".{_spelling(key)}", child) for key, child in container.items())
+    return ((f"\0{index}", child) for index, child in enumerate(container))
 
 
 def _spelling(value: Any) -> str | None:

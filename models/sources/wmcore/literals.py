@@ -49,6 +49,9 @@ def _value(token: str, tokens: Iterator[str], depth: int) -> Any:
 
 
 def _mapping(items: list[Any]) -> dict[str, Any]:
+    # Spelling out nested keys would double their backslashes at every level.
+    if any(isinstance(key, list | dict) for key in items[::2]):
+        raise ValueError("a key is a container")
     return {str(key): value for key, value in zip(items[::2], items[1::2], strict=True)}
 
 
