@@ -40,19 +40,11 @@ class Resource(Struct, gc=False):
         return max(self.total - (taken or 0), 0)
 
 
-class Resources(Struct, kw_only=True, gc=False):
-    """The five resources of a worker or of a group of workers."""
-
-    cores: Annotated[Resource, Meta(description="CPU cores; fractions are legal.")] = field(default_factory=Resource)
-    memory_bytes: Annotated[Resource, Meta(description="Main memory, in bytes.")] = field(default_factory=Resource)
-    disk_bytes: Annotated[Resource, Meta(description="Scratch disk, in bytes.")] = field(default_factory=Resource)
-    gpus: Annotated[Resource, Meta(description="Number of GPUs.")] = field(default_factory=Resource)
-    gpu_memory_bytes: Annotated[Resource, Meta(description="Memory of all GPUs, in bytes.")] = field(
-        default_factory=Resource
-    )
-
-    def resources(self) -> tuple[Resource, Resource, Resource, Resource, Resource]:
-        return self.cores, self.memory_bytes, self.disk_bytes, self.gpus, self.gpu_memory_bytes
+Cores = Annotated[Resource, Meta(description="CPU cores; fractions are legal.")]
+Memory = Annotated[Resource, Meta(description="Main memory, in bytes.")]
+Disk = Annotated[Resource, Meta(description="Scratch disk, in bytes.")]
+Gpus = Annotated[Resource, Meta(description="Number of GPUs.")]
+GpuMemory = Annotated[Resource, Meta(description="Memory of all GPUs, in bytes.")]
 
 
 class Device(Struct, kw_only=True, gc=False):
@@ -69,7 +61,7 @@ class Device(Struct, kw_only=True, gc=False):
     power_watts: Annotated[float | None, Meta(description="Power draw, in watts, to a tenth.")] = None
 
 
-class Worker(Resources, kw_only=True, gc=False):
+class Worker(Struct, kw_only=True, gc=False):
     """One sample of a host, or of a TaskVine manager that stands for all its workers."""
 
     pool: Pool
@@ -86,8 +78,16 @@ class Worker(Resources, kw_only=True, gc=False):
     observed_at: ObservedAt
     labels: Annotated[dict[str, str], Meta(description="Free-form labels to filter by.")] = {}
     workers: Annotated[int | None, Meta(description="How many hosts this entry stands for.")] = 1
+    cores: Cores = field(default_factory=Resource)
+    memory_bytes: Memory = field(default_factory=Resource)
+    disk_bytes: Disk = field(default_factory=Resource)
+    gpus: Gpus = field(default_factory=Resource)
+    gpu_memory_bytes: GpuMemory = field(default_factory=Resource)
     unified_memory: Annotated[bool, Meta(description="Whether GPU memory is part of main memory.")] = False
     devices: Annotated[list[Device], Meta(description="The GPUs, where a source reports them singly.")] = []
+
+    def resources(self) -> tuple[Resource, Resource, Resource, Resource, Resource]:
+        return self.cores, self.memory_bytes, self.disk_bytes, self.gpus, self.gpu_memory_bytes
 
 
 class Demand(Struct, gc=False):

@@ -165,10 +165,11 @@ class TimescaleCommunity(TimescaleApache):
         return [row[0] for row in rows]
 
     async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
-        # Batches, and merging, are each many times slower on sparse changes.
+        # Forced, so that `pending_slots` alone decides what is recomputed, as on the other engines.
+        # Batches are many times slower on sparse changes.
         call = (
             f"CALL refresh_continuous_aggregate('{aggregate.name}', '{start.isoformat()}'::timestamptz, "
-            f"""'{end.isoformat()}'::timestamptz, options => '{{"buckets_per_batch": 0}}')"""
+            f"""'{end.isoformat()}'::timestamptz, force => true, options => '{{"buckets_per_batch": 0}}')"""
         )
         while True:
             try:

@@ -85,7 +85,7 @@ def to_text(body: bytes) -> str:
 
 def json_reports(body: bytes) -> list[Any]:
     """Split a body that holds one JSON report, an array of them, or one after another."""
-    _check_value_count(body.count(b",") + body.count(b"[") + body.count(b"{"))
+    check_json_size(body)
     try:
         document = msgspec.json.decode(body)
     except (ValueError, RecursionError):
@@ -113,6 +113,11 @@ def json_reports_in_text(text: str, decoder: json.JSONDecoder = _PLAIN_DECODER) 
     if reports and all(isinstance(report, BrokenReport) for report in reports):
         raise InputError(reports[0].reason)
     return reports
+
+
+def check_json_size(body: bytes) -> None:
+    if len(body) > limits.JSON_VALUES:
+        _check_value_count(body.count(b",") + body.count(b"[") + body.count(b"{"))
 
 
 def check_report_count(count: int) -> None:

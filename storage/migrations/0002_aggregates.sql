@@ -85,7 +85,7 @@ $$),
 $$),
 
 -- `idle` leaves room for the error of `real`, so that a mean of exactly 5 % is not under 5 %.
-(21, 'device_slots', 'device_samples', 'device_samples', '5 minutes', '7 days', 'pool', 'time, device_id',
+(21, 'device_slots', 'device_samples', 'device_samples', '5 minutes', '1 day', 'pool', 'time, device_id',
  'device_id, time', $$
     SELECT time_bucket('5 minutes', time) AS time, pool, device_id,
         max(vendor) AS vendor, max(model) AS model, min(holder) AS holder,

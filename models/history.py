@@ -1,0 +1,144 @@
+"""History: the question, and the shapes of the answers."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from models.records import Cores, Demand, Disk, GpuMemory, Gpus, Memory
+from models.replies import GroupKey
+from models.selection import Among, Labels
+from models.timeline import Timeline
+
+Stat = Literal["mean", "min", "max"]
+_Time = Annotated[datetime, Meta(description="When the step begins.")]
+_Partial = Annotated[bool, Meta(description="True if the step is not over yet.")]
+_POINTS = Meta(description="Oldest first. A step without data has no point.")
+_SERIES = Meta(description="One for each group that has data.")
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    timeline: Timeline
+    now: datetime
+    group_by: tuple[str, ...] = ()
+    filters: Mapping[str, Among[Any]] = {}
+    label: Labels | None = None
+    stat: Stat = "mean"
+
+
+class History(Struct):
+    start: Annotated[datetime, Meta(description="The start asked for, rounded down to a step.")]
+    end: Annotated[datetime, Meta(description="The end asked for, rounded up to a step. It is excluded.")]
+    step_seconds: Annotated[int | None, Meta(description="Null where steps differ in length.")]
+
+
+class CapacityPoint(Struct, kw_only=True, gc=False):
+    """Capacity in one step: by default the mean over its 5-minute slots of the sum over workers."""
+
+    time: _Time
+    partial: _Partial
+    workers: Annotated[float | None, Meta(description="Hosts; one present for half of the step counts half.")]
+    cores: Cores
+    memory_bytes: Memory
+    disk_bytes: Disk
+    gpus: Gpus
+    gpu_memory_bytes: GpuMemory
+
+
+class CapacitySeries(Struct):
+    """One group's capacity over time."""
+
+    key: GroupKey
+    points: Annotated[list[CapacityPoint], _POINTS]
+
+
+class CapacityHistory(History):
+    """Capacity over time."""
+
+    series: Annotated[list[CapacitySeries], _SERIES]
+
+
+class GpuPoint(Struct, gc=False):
+    """GPU use in one step. Each device counts 1/12 hour for each 5-minute slot in which it has a reading."""
+
+    time: _Time
+    partial: _Partial
+    gpu_hours: Annotated[float, Meta(description="All device time, in hours.")]
+    measured_gpu_hours: Annotated[float, Meta(description="Device time whose load is known, in hours.")]
+    busy_gpu_hours: Annotated[float | None, Meta(description="Measured time weighted by load, in hours.")]
+    utilization_percent: Annotated[float | None, Meta(description="Busy time over measured time, 0-100.")]
+    idle_gpu_hours: Annotated[float, Meta(description="Time under 5 % load, in hours.")]
+    allocated_gpu_hours: Annotated[float, Meta(description="Time with memory allocated or held by a job, in hours.")]
+    idle_allocated_gpu_hours: Annotated[float, Meta(description="Time both idle and allocated, in hours.")]
+    memory_used_percent: Annotated[float | None, Meta(description="Memory used over memory in all, 0-100.")]
+    energy_kwh: Annotated[float | None, Meta(description="Energy drawn, in kilowatt-hours.")]
+    max_temperature_celsius: Annotated[float | None, Meta(description="The hottest reading, in degrees Celsius.")]
+
+
+class GpuSeries(Struct):
+    """One group's GPU use over time."""
+
+    key: GroupKey
+    points: Annotated[list[GpuPoint], _POINTS]
+
+
+class GpuHistory(History):
+    """GPU use over time."""
+
+    series: Annotated[list[GpuSeries], _SERIES]
+
+
+class QueuePoint(Struct, gc=False):
+    """Demand in one step: by default the mean over its 5-minute slots of the sum over queues."""
+
+    time: _Time
+    partial: _Partial
+    tasks_waiting: Annotated[float | None, Meta(description="Tasks not yet on a worker.")]
+    tasks_running: Annotated[float | None, Meta(description="Tasks on workers.")]
+    workers: Annotated[float | None, Meta(description="Connected workers.")]
+    demand: Annotated[Demand, Meta(description="What the tasks need in all.")]
+
+
+class QueueSeries(Struct):
+    """One group's demand over time."""
+
+    key: GroupKey
+    points: Annotated[list[QueuePoint], _POINTS]
+
+
+class QueueHistory(History):
+    """Demand over time."""
+
+    series: Annotated[list[QueueSeries], _SERIES]
+
+
+class UsagePoint(Struct, gc=False):
+    """Usage in one step. An attempt's hours are spread over the steps that it overlaps."""
+
+    time: _Time
+    partial: _Partial
+    jobs: Annotated[int, Meta(description="Attempts that ended in this step.")]
+    failed_jobs: Annotated[int, Meta(description="Those of them with any outcome but `succeeded`.")]
+    wall_hours: Annotated[float | None, Meta(description="Elapsed time of finished attempts, in hours.")]
+    core_hours: Annotated[float | None, Meta(description="Elapsed time times cores reserved, in hours.")]
+    gpu_hours: Annotated[float | None, Meta(description="Elapsed time times GPUs reserved, in hours.")]
+    wasted_core_hours: Annotated[float | None, Meta(description="Core-hours of failed attempts.")]
+    cpu_efficiency_percent: Annotated[
+        float | None, Meta(description="CPU time over core time, of attempts that know both. May pass 100.")
+    ]
+    unfinished_core_hours: Annotated[float | None, Meta(description="Core-hours of running and lost attempts.")]
+    unfinished_gpu_hours: Annotated[float | None, Meta(description="GPU-hours of running and lost attempts.")]
+
+
+class UsageSeries(Struct):
+    """One group's usage over time."""
+
+    key: GroupKey
+    points: Annotated[list[UsagePoint], _POINTS]
+
+
+class UsageHistory(History):
+    """Who used what, over time."""
+
+    series: Annotated[list[UsageSeries], _SERIES]

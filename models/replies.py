@@ -1,0 +1,221 @@
+"""The shapes of replies, other than the records themselves and history."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from models.records import Cores, Disk, GpuMemory, Gpus, JobError, Memory, Pool, Queue, SourceName, Step, Worker
+from models.sources.batch import Rejection, ReportWarning
+
+NextCursor = Annotated[str | None, Meta(description="Pass it as `cursor` for the next page; null on the last one.")]
+GroupKey = Annotated[dict[str, str | int | None], Meta(description="The value of each field in `group_by`.")]
+_ITEMS = Meta(description="One page of the list.")
+
+
+class IngestResult(Struct, kw_only=True):
+    """What became of a request's reports. The accepted ones are committed."""
+
+    accepted: Annotated[int, Meta(description="Reports stored by this request.")]
+    duplicates: Annotated[int, Meta(description="Reports that were stored before; the first one stands.")]
+    skipped: Annotated[int, Meta(description="Records of a type that holds no capacity or usage.")]
+    rejected: Annotated[list[Rejection], Meta(description="Reports that were not stored.")]
+    warnings: Annotated[list[ReportWarning], Meta(description="At most 1000 remarks on the other reports.")]
+
+
+class Problem(Struct, kw_only=True):
+    """An error, as RFC 9457 describes it."""
+
+    type: Annotated[str, Meta(description="Always `about:blank`: the status says what kind it is.")] = "about:blank"
+    title: Annotated[str, Meta(description="The name of the status.")]
+    status: Annotated[int, Meta(description="The HTTP status.")]
+    detail: Annotated[str, Meta(description="The cause, and the field.")]
+
+
+class IngestProblem(Problem, kw_only=True):
+    """An error that says why each report of a request was rejected."""
+
+    accepted: Annotated[int, Meta(description="Always 0.")] = 0
+    duplicates: Annotated[int, Meta(description="Always 0.")] = 0
+    skipped: Annotated[int, Meta(description="Records of a type that holds no capacity or usage.")] = 0
+    rejected: Annotated[list[Rejection], Meta(description="Reports that were not stored.")] = []
+    warnings: Annotated[list[ReportWarning], Meta(description="Remarks on the reports.")] = []
+
+
+class WorkerPage(Struct):
+    """Workers, by pool, name and source."""
+
+    items: Annotated[list[Worker], _ITEMS]
+    next_cursor: NextCursor
+
+
+class QueuePage(Struct):
+    """Live queues, by pool and name."""
+
+    items: Annotated[list[Queue], _ITEMS]
+    next_cursor: NextCursor
+
+
+class CapacityGroup(Struct, kw_only=True):
+    """The sums over a group's `ready` and `unavailable` workers."""
+
+    key: GroupKey
+    workers: Annotated[int, Meta(description="Hosts that count, those behind a manager included.")]
+    stale_workers: Annotated[int, Meta(description="Entries that went silent, and count nowhere.")]
+    offline_workers: Annotated[int, Meta(description="Entries that their source calls down, and count nowhere.")]
+    cores: Cores
+    memory_bytes: Memory
+    disk_bytes: Disk
+    gpus: Gpus
+    gpu_memory_bytes: GpuMemory
+
+
+class Capacity(Struct):
+    """What exists, is promised, is in use and is free."""
+
+    groups: Annotated[list[CapacityGroup], Meta(description="Exactly one when there is no `group_by`.")]
+
+
+class FittingWorker(Struct, gc=False):
+    """A host with room for the job."""
+
+    pool: Pool
+    name: Annotated[str, Meta(description="The worker's name.")]
+    slots: Annotated[int, Meta(description="Whole copies of the job that fit on it.")]
+    source: SourceName
+
+
+class Fit(Struct):
+    """Where a job fits. Nothing is reserved."""
+
+    slots: Annotated[int, Meta(description="Whole copies that fit, over all hosts, listed or not.")]
+    unknown_workers: Annotated[int, Meta(description="Ready hosts that do not report something asked for.")]
+    workers: Annotated[list[FittingWorker], Meta(description="Hosts with a slot, those with the most first.")]
+
+
+class WorkersWanted(Struct):
+    """How many workers the live queues call for."""
+
+    wanted: Annotated[int, Meta(description="The total to have, not the number to add.")]
+    connected: Annotated[int | None, Meta(description="Workers connected to those queues.")]
+
+
+class Job(Struct, kw_only=True):
+    """One attempt of an OpenCue frame, a WMCore job or a native job."""
+
+    id: Annotated[str, Meta(description="Opaque; the same while the attempt runs and once it has finished.")]
+    pool: Pool
+    source: SourceName
+    worker: Annotated[str | None, Meta(description="The host that ran it.")]
+    project: Annotated[str | None, Meta(description="OpenCue's show, or WMCore's workflow.")]
+    user: Annotated[str | None, Meta(description="Who submitted it.")]
+    name: Annotated[str | None, Meta(description="OpenCue's job name, or WMCore's task.")]
+    part: Annotated[str | None, Meta(description="OpenCue's frame name, or WMCore's job id.")]
+    outcome: Annotated[
+        str,
+        Meta(
+            description="`running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` "
+            "or `lost` (unseen for the stale limit)."
+        ),
+    ]
+    exit_code: Annotated[int | None, Meta(description="As the source gives it.")]
+    started_at: Annotated[datetime | None, Meta(description="When it began.")]
+    ended_at: Annotated[datetime | None, Meta(description="When it ended.")]
+    wall_seconds: Annotated[float | None, Meta(description="Elapsed time of a finished attempt, in seconds.")]
+    cpu_seconds: Annotated[float | None, Meta(description="CPU time of all threads, in seconds.")]
+    cores: Annotated[float | None, Meta(description="Cores reserved for it.")]
+    gpus: Annotated[float | None, Meta(description="GPUs reserved for it.")]
+    devices: Annotated[list[str], Meta(description="Keys of the devices that it holds.")]
+    peak_rss_bytes: Annotated[int | None, Meta(description="Highest resident memory, in bytes.")]
+    peak_gpu_memory_bytes: Annotated[int | None, Meta(description="Highest GPU memory in use, in bytes.")]
+    source_id: Annotated[str, Meta(description="Its identity at the source: for a native job, the sender's `id`.")]
+    observed_at: Annotated[datetime, Meta(description="When it was last reported on.")]
+
+
+class JobDetail(Job, kw_only=True):
+    """An attempt with its steps, errors and file counts."""
+
+    steps: Annotated[list[Step], Meta(description="In the order in which they ran.")]
+    errors: Annotated[list[JobError], Meta(description="What the steps recorded.")]
+    input_files: Annotated[int | None, Meta(description="Number of files read.")]
+    output_files: Annotated[int | None, Meta(description="Number of files written.")]
+
+
+class JobPage(Struct):
+    """Attempts, newest first."""
+
+    items: Annotated[list[Job], _ITEMS]
+    next_cursor: NextCursor
+
+
+class JobSample(Struct):
+    """A running attempt's memory at one time."""
+
+    observed_at: Annotated[datetime, Meta(description="When the sample was taken.")]
+    rss_bytes: Annotated[int | None, Meta(description="Resident memory, in bytes.")]
+    gpu_memory_bytes: Annotated[int | None, Meta(description="GPU memory in use, in bytes.")]
+
+
+class JobSamplePage(Struct):
+    """Samples of one attempt, oldest first."""
+
+    items: Annotated[list[JobSample], _ITEMS]
+    next_cursor: NextCursor
+
+
+class Finding(Struct, kw_only=True):
+    """Something that needs a person's attention."""
+
+    kind: Annotated[
+        str,
+        Meta(
+            description="`idle_allocated_gpu`, `gpu_missing`, `worker_stale`, `worker_doubled`, `queue_starved` "
+            "or `worker_failing`."
+        ),
+    ]
+    pool: Pool
+    name: Annotated[str, Meta(description="The worker's name, or the queue's.")]
+    device: Annotated[str | None, Meta(description="The device's key.")] = None
+    project: Annotated[str | None, Meta(description="The project of the device's last holder.")] = None
+    user: Annotated[str | None, Meta(description="The user of the device's last holder.")] = None
+    message: Annotated[str, Meta(description="The finding in a sentence.")]
+    evidence: Annotated[dict[str, Any], Meta(description="The figures behind it; the keys depend on `kind`.")]
+
+
+class FindingPage(Struct):
+    """Findings, by kind, pool, name and device."""
+
+    items: Annotated[list[Finding], _ITEMS]
+    next_cursor: NextCursor
+
+
+class Removal(Struct):
+    """What a deletion covers."""
+
+    reports: Annotated[int, Meta(description="Reports that match.")]
+    deleted: Annotated[bool, Meta(description="False when they were only counted.")]
+
+
+class Retirement(Struct):
+    """What a retirement covered."""
+
+    retired: Annotated[int, Meta(description="Workers of that pool and name: one for each source.")]
+
+
+class Status(Struct, kw_only=True):
+    """The service and its database."""
+
+    version: Annotated[str, Meta(description="Fleetgauge's version.")]
+    engine: Annotated[str, Meta(description="`timescaledb`, `timescaledb-apache` or `postgresql`.")]
+    aggregate_lag_seconds: Annotated[
+        float, Meta(description="Age of the oldest report that history has yet to count; 0 if there is none.")
+    ]
+    stale_after_seconds: Annotated[float, Meta(description="How long a worker may be silent and still count.")]
+    samples_since: Annotated[datetime | None, Meta(description="With retention on, where the raw samples begin.")]
+    demo: Annotated[bool, Meta(description="True if all the data is simulated.")]
+
+
+class Health(Struct):
+    """A passed health check."""
+
+    status: Annotated[str, Meta(description="Always `ok`.")] = "ok"

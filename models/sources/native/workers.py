@@ -1,0 +1,205 @@
+"""Workers and device readings.
+
+A clean body is decoded and checked by type in one pass. Any other takes the careful path, which explains
+each fault. Both give the same records.
+"""
+
+from typing import Any, get_args
+
+import msgspec
+
+from models import limits
+from models.errors import RejectedReportError
+from models.records import AMOUNTS, READINGS, Device, JsonObject, Report, ReportedState, Resource, Worker
+from models.sources.batch import Batch, collect, separate_undated, settle_state
+from models.sources.documents import check_json_size, check_report_count, json_reports
+from models.sources.fields import Context, Fields, shown
+from models.sources.native.shapes import DeviceInput, ReadingsInput, WorkerInput, check_route, choice, known
+from models.sources.wrong_route import misdirected
+
+_ONE_OR_MANY = msgspec.json.Decoder(WorkerInput | list[WorkerInput])
+_TINY = 1e-9
+_OTHER_SHAPES = {"outcome": "jobs", "rss_bytes": "frames", "started_at": "frames", "tasks_running": "queues"}
+
+
+class _NotCleanError(Exception):
+    """Sends a body down the careful path."""
+
+
+def read_workers(body: bytes, context: Context) -> Batch:
+    check_json_size(body)
+    try:
+        return _read_clean(body, context)
+    except (ValueError, RecursionError, RejectedReportError, _NotCleanError):
+        return read_workers_carefully(body, context)
+
+
+def read_workers_carefully(body: bytes, context: Context) -> Batch:
+    return collect(json_reports(body), _convert_worker, context)
+
+
+def read_devices(body: bytes, context: Context) -> Batch:
+    return collect(json_reports(body), _convert_readings, context)
+
+
+def _read_clean(body: bytes, context: Context) -> Batch:
+    if b"\\u0000" in body:
+        raise _NotCleanError
+    documents = _ONE_OR_MANY.decode_lines(body)
+    inputs = [one for document in documents for one in (document if isinstance(document, list) else (document,))]
+    if not documents:
+        raise _NotCleanError
+    check_report_count(len(inputs))
+    fields = Fields(context)
+    reports = [Report(worker=_from_clean(one, fields), index=index) for index, one in enumerate(inputs)]
+    separate_undated(reports, context)
+    return Batch(reports)
+
+
+def _from_clean(sent: WorkerInput, fields: Fields) -> Worker:
+    """Check what types cannot."""
+    devices: list[Any] = sent.devices or []
+    texts = [sent.name, sent.pool, *sent.labels, *sent.labels.values()]
+    numbers: list[float | None] = []
+    for device in devices:
+        texts += device.key, device.uuid, device.pci_address, device.vendor, device.model
+        numbers += device.utilization_percent, device.temperature_celsius, device.power_watts
+    for resource in (sent.cores, sent.gpus):
+        if resource is not None:
+            numbers += resource.total, resource.allocated, resource.used, resource.available
+    known_texts = list(filter(None, texts))
+    labels = sent.labels | fields.context.labels
+    if (
+        known_texts != list(map(str.strip, known_texts))
+        or min(filter(None, numbers), default=1) <= _TINY
+        or len({device.key for device in devices}) < len(devices)
+        or len(labels) > limits.LABELS_PER_WORKER
+    ):
+        raise _NotCleanError
+    worker = Worker(
+        pool=sent.pool or fields.pool({}),
+        name=sent.name,
+        source="native",
+        kind=sent.kind,
+        state=sent.state,
+        observed_at=fields.observed_at({"observed_at": sent.observed_at}),
+        labels=labels,
+        workers=sent.workers,
+        cores=sent.cores or Resource(),
+        memory_bytes=sent.memory_bytes or Resource(),
+        disk_bytes=sent.disk_bytes or Resource(),
+        unified_memory=sent.unified_memory,
+        devices=devices,
+    )
+    _complete(worker, sent.gpus, sent.gpu_memory_bytes, lists_devices=sent.devices is not None)
+    if worker.state != "ready":
+        settle_state(worker)
+    return worker
+
+
+def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None, *, lists_devices: bool) -> None:
+    """Fill in what follows from the rest."""
+    memories = [device.memory_bytes for device in worker.devices]
+    for resource in (*memories, worker.cores, worker.memory_bytes, worker.disk_bytes, gpus, gpu_memory):
+        if resource is not None and (total := resource.total) is not None:
+            if resource.used is not None and resource.used > total:
+                raise _NotCleanError
+            if resource.available is None:
+                resource.available = resource.remainder()
+    if gpus is None and lists_devices:
+        allocations = [memory.allocated for memory in memories if memory.allocated is not None]
+        taken = len(allocations) - allocations.count(0)
+        gpus = Resource(len(memories), taken if allocations or not memories else None, None, len(memories) - taken)
+    if gpu_memory is None and memories:
+        amounts = zip(*map(msgspec.structs.astuple, memories), strict=True)
+        gpu_memory = Resource(*[None if one.count(None) == len(one) else sum(filter(None, one)) for one in amounts])
+    worker.gpus = gpus or worker.gpus
+    worker.gpu_memory_bytes = gpu_memory or worker.gpu_memory_bytes
+
+
+def _convert_worker(report: JsonObject, fields: Fields) -> Report:
+    check_route(report, WorkerInput, "a worker")
+    for key, route in _OTHER_SHAPES.items():
+        if key in report and not (key == "started_at" and "id" not in report):
+            raise misdirected(route, "a worker")
+    known(report, WorkerInput, "", fields)
+
+    def resource(name: str) -> Resource | None:
+        if report.get(name) is None:
+            return None
+        return _resource(report[name], name, fields, limits.MAX_BYTES if name.endswith("bytes") else None)
+
+    worker = Worker(
+        pool=fields.pool(report),
+        name=fields.name(report.get("name"), "name"),
+        source="native",
+        kind=choice(report.get("kind"), ("host", "manager"), "kind", "host"),
+        state=choice(report.get("state"), get_args(ReportedState), "state", "ready"),
+        observed_at=fields.observed_at(report),
+        labels=fields.labels(report.get("labels")),
+        workers=fields.integer(report.get("workers", 1), "workers"),
+        cores=resource("cores") or Resource(),
+        memory_bytes=resource("memory_bytes") or Resource(),
+        disk_bytes=resource("disk_bytes") or Resource(),
+        unified_memory=fields.flag(report.get("unified_memory")),
+        devices=_devices(report.get("devices"), fields),
+    )
+    lists_devices = bool(worker.devices) or report.get("devices") == []
+    _complete(worker, resource("gpus"), resource("gpu_memory_bytes"), lists_devices=lists_devices)
+    return Report(worker=worker)
+
+
+def _convert_readings(report: JsonObject, fields: Fields) -> Report:
+    check_route(report, ReadingsInput, "a host's device readings", near=("workers",))
+    if not isinstance(report.get("devices"), list):
+        raise RejectedReportError("devices is missing, or is not a list")
+    known(report, ReadingsInput, "", fields)
+    worker = Worker(
+        pool=fields.pool(report),
+        name=fields.name(report.get("name"), "name"),
+        source=READINGS,
+        observed_at=fields.observed_at(report),
+        labels=fields.labels(None),
+        workers=None,
+        devices=_devices(report["devices"], fields),
+    )
+    _complete(worker, Resource(), Resource(), lists_devices=True)
+    return Report(worker=worker)
+
+
+def _devices(value: Any, fields: Fields) -> list[Device]:
+    devices: dict[str, Device] = {}
+    for position, item in enumerate(fields.items(value, "devices", limits.DEVICES_PER_WORKER)):
+        path = f"devices[{position}]"
+        sent = known(item, DeviceInput, path, fields)
+        key = fields.name(sent.get("key"), f"{path}.key")
+        if key in devices:
+            fields.warn(f"{path} repeats the key {shown(key)}: the first one stands")
+            continue
+        devices[key] = Device(
+            key=key,
+            uuid=fields.text(sent.get("uuid"), f"{path}.uuid"),
+            pci_address=fields.text(sent.get("pci_address"), f"{path}.pci_address"),
+            vendor=fields.text(sent.get("vendor"), f"{path}.vendor"),
+            model=fields.text(sent.get("model"), f"{path}.model"),
+            utilization_percent=fields.number(sent.get("utilization_percent"), f"{path}.utilization_percent", 100),
+            memory_bytes=_resource(sent.get("memory_bytes"), f"{path}.memory_bytes", fields, limits.MAX_DEVICE_BYTES),
+            temperature_celsius=fields.number(
+                sent.get("temperature_celsius"), f"{path}.temperature_celsius", limits.MAX_CELSIUS
+            ),
+            power_watts=fields.number(sent.get("power_watts"), f"{path}.power_watts", limits.MAX_WATTS),
+        )
+    return list(devices.values())
+
+
+def _resource(value: Any, path: str, fields: Fields, most_bytes: int | None) -> Resource:
+    """A count, or with `most_bytes` a size. A bare number is the total."""
+    sent = known({"total": value} if isinstance(value, int | float | str) else value, Resource, path, fields)
+    resource = Resource()
+    for amount in AMOUNTS:
+        if (number := sent.get(amount)) is not None:
+            field = f"{path}.{amount}"
+            number = fields.integer(number, field, most_bytes) if most_bytes else fields.number(number, field)
+            setattr(resource, amount, number)
+    resource.used = fields.within(resource.used, resource.total, f"{path}.used")
+    return resource

@@ -1,0 +1,127 @@
+"""One server process's way to the database: its pools, its writer and its background work."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from storage import upkeep
+from storage.database import Pool, is_direct
+from storage.errors import StorageError, UnavailableError
+from storage.refresher import Refresher
+from storage.writer import Writer
+
+_log = logging.getLogger(__name__)
+_STATE_TIME_LIMIT = timedelta(seconds=5)
+_REFRESH_POLL_SECONDS = 1
+_UPKEEP_SECONDS = 600
+_REPLICA_WAIT_SECONDS = 60
+_IS_READ_ONLY = "SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean"
+
+
+@dataclass(frozen=True)
+class Store:
+    writer: Writer
+    refresher: Refresher
+    state: Pool
+    """For the short queries behind the "now" answers, tokens and health."""
+    queries: Pool
+    history: Pool
+    """On the replica, if there is one."""
+    admin: Pool
+    background: Pool
+    has_replica: bool
+
+    async def check_writable(self) -> None:
+        async with self.state.reading() as connection:
+            if await connection.fetchval(_IS_READ_ONLY):
+                raise UnavailableError("the database is read-only")
+
+    async def catch_up(self) -> None:
+        """Return once history shows everything committed before the call."""
+        await self.refresher.catch_up()
+        if self.has_replica:
+            await self._wait_for_replica()
+
+    async def _wait_for_replica(self) -> None:
+        async with self.state.reading() as connection:
+            position = await connection.fetchval("SELECT pg_current_wal_flush_lsn()::text")
+        for _ in range(_REPLICA_WAIT_SECONDS * 20):
+            async with self.history.reading() as connection:
+                if await connection.fetchval(
+                    "SELECT NOT pg_is_in_recovery() OR pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position
+                ):
+                    return
+            await asyncio.sleep(0.05)
+        raise UnavailableError(f"the replica is still behind after {_REPLICA_WAIT_SECONDS} s")
+
+
+@asynccontextmanager
+async def open_store(
+    url: str,
+    *,
+    replica_url: str | None = None,
+    query_timeout: timedelta,
+    refresh_interval: timedelta,
+    retention: timedelta | None = None,
+    on_commit: Callable[[float], None] = lambda seconds: None,
+) -> AsyncIterator[Store]:
+    """Needs no database yet: a process that starts while it is away serves as soon as it is back."""
+    async with AsyncExitStack() as cleanup:
+        direct = {one: await _is_known_to_be_direct(one) for one in {url, replica_url or url}}
+
+        async def pool(size: int, limit: timedelta = query_timeout, at: str = url) -> Pool:
+            opened = await Pool.open(at, size, limit, keep_statements=direct[at])
+            cleanup.callback(opened.close)
+            return opened
+
+        # Two refresh lanes, a barrier and upkeep, each of which may hold one connection and need another.
+        background = await pool(8)
+        store = Store(
+            writer=Writer(await pool(2), on_commit),
+            refresher=Refresher(background, refresh_interval),
+            state=await pool(2, _STATE_TIME_LIMIT),
+            queries=await pool(2),
+            history=await pool(3, at=replica_url or url),
+            admin=await pool(1),
+            background=background,
+            has_replica=replica_url is not None,
+        )
+
+        async def keep_up() -> None:
+            if retention:
+                await upkeep.expire(background, datetime.now(UTC) - retention)
+            await upkeep.compress(background, datetime.now(UTC) - upkeep.COMPRESS_AFTER)
+
+        for name, work, seconds in (
+            ("refresh", store.refresher.refresh_recent, _REFRESH_POLL_SECONDS),
+            ("backfill refresh", store.refresher.refresh_backfill, _REFRESH_POLL_SECONDS),
+            ("upkeep", keep_up, _UPKEEP_SECONDS),
+        ):
+            cleanup.callback(asyncio.create_task(_repeat(name, work, seconds)).cancel)
+        yield store
+
+
+async def _is_known_to_be_direct(url: str) -> bool:
+    try:
+        return await is_direct(url)
+    except UnavailableError:
+        return False
+
+
+async def _repeat(name: str, work: Callable[[], Awaitable[None]], seconds: float) -> None:
+    """Log a failure once, and the recovery once, however long it lasts."""
+    failure = None
+    while True:
+        try:
+            await work()
+            if failure:
+                _log.info("%s works again", name)
+            failure = None
+        except Exception as error:
+            if type(error) is not failure:
+                _log.warning("%s failed: %s", name, error, exc_info=not isinstance(error, StorageError))
+            failure = type(error)
+        await asyncio.sleep(min(seconds, 30) if failure else seconds)

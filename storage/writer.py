@@ -1,0 +1,127 @@
+"""Group commit: requests that arrive while one commit is under way share the next."""
+
+import asyncio
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import asyncpg
+
+from models.records import Report
+from storage.commit import Commit, Entry, Fate
+from storage.database import Pool
+from storage.errors import OverloadedError, StorageError
+from storage.worker_rows import Identity
+
+MAX_QUEUED_REPORTS = 40_000
+_REPORTS_PER_COMMIT = 2_000
+_DAYS_PER_COMMIT = 16  # Each day is a chunk, and each chunk takes locks from a table of fixed size.
+_BULK_REPORTS = 200
+_KNOWN_PROFILES = 200_000
+_TRIES = 8
+
+
+class _Request(NamedTuple):
+    entries: list[Entry]
+    done: asyncio.Future[None]
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.requests: deque[_Request] = deque()
+        self.reports = 0
+        self.task: asyncio.Task[None] | None = None
+
+
+class Writer:
+    def __init__(self, pool: Pool, on_commit: Callable[[float], None]) -> None:
+        """`on_commit` is told the seconds that each commit took."""
+        self._pool = pool
+        self._on_commit = on_commit
+        self._known_profiles: dict[int, Identity] = {}
+        # A backfill waits in a lane of its own, so that it cannot hold up a host's own small reports.
+        self._small, self._bulk = _Lane(), _Lane()
+
+    async def write(self, reports: list[Report], received_at: datetime) -> list[Fate]:
+        """Return what became of each report, once all of them are committed."""
+        if not reports:
+            return []
+        lane = self._bulk if len(reports) >= _BULK_REPORTS else self._small
+        if lane.reports + len(reports) > MAX_QUEUED_REPORTS:
+            raise OverloadedError(f"past the limit of {MAX_QUEUED_REPORTS} reports queued for writing")
+        loop = asyncio.get_running_loop()
+        request = _Request([Entry(report, received_at) for report in reports], loop.create_future())
+        lane.requests.append(request)
+        lane.reports += len(reports)
+        if lane.task is None:
+            lane.task = loop.create_task(self._drain(lane))
+        await request.done
+        return [entry.fate for entry in request.entries]
+
+    async def _drain(self, lane: _Lane) -> None:
+        try:
+            while lane.requests:
+                group = [lane.requests.popleft()]
+                size = len(group[0].entries)
+                while lane.requests and size + len(lane.requests[0].entries) <= _REPORTS_PER_COMMIT:
+                    group.append(lane.requests.popleft())
+                    size += len(group[-1].entries)
+                await self._serve(group)
+                lane.reports -= size
+        finally:
+            lane.task = None
+
+    async def _serve(self, group: list[_Request]) -> None:
+        failure = None
+        try:
+            for piece in _pieces([entry for request in group for entry in request.entries]):
+                await self._commit(piece)
+        except Exception as error:
+            # The server that answers next may be a standby or a restore that never saw these profiles.
+            self._known_profiles.clear()
+            failure = error
+        if failure and len(group) > 1 and not isinstance(failure, StorageError):
+            # Whatever the database refused must not sink the other requests.
+            for request in group:
+                await self._serve([request])
+            return
+        for request in group:
+            if request.done.done():
+                continue
+            if failure:
+                request.done.set_exception(failure)
+            else:
+                request.done.set_result(None)
+
+    async def _commit(self, entries: list[Entry]) -> None:
+        began = time.perf_counter()
+        for attempt in range(_TRIES):
+            try:
+                async with self._pool.writing() as connection:
+                    commit = Commit(connection, self._known_profiles)
+                    await commit.store(entries)
+            except asyncpg.DeadlockDetectedError:
+                # Two writers that each create a chunk can deadlock, in whatever order their rows are.
+                await asyncio.sleep(random.random() * 0.05 * attempt)
+                continue
+            if len(self._known_profiles) > _KNOWN_PROFILES:
+                self._known_profiles.clear()
+            self._known_profiles.update(commit.new_profiles)
+            self._on_commit(time.perf_counter() - began)
+            return
+        raise OverloadedError("the reports kept colliding with other writes")
+
+
+def _pieces(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Split entries into commits of bounded size that each touch few days."""
+    days = [0 if entry.report.completion else entry.report.lead.observed_at.toordinal() for entry in entries]
+    ranks = {day: rank // _DAYS_PER_COMMIT for rank, day in enumerate(sorted(set(days)))}
+    groups: dict[int, list[Entry]] = {}
+    for day, entry in zip(days, entries, strict=True):
+        groups.setdefault(ranks[day], []).append(entry)
+    for group in groups.values():
+        for start in range(0, len(group), _REPORTS_PER_COMMIT):
+            yield group[start : start + _REPORTS_PER_COMMIT]
