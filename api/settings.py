@@ -46,4 +46,7 @@ class Settings(BaseSettings):
     query_timeout: Duration = timedelta(seconds=30)
     retention: Annotated[Duration, Field(ge=timedelta(days=2))] | None = None
 
+    demo: bool = False
+    """Set by `serve --demo` alone."""
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"

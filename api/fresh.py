@@ -1,0 +1,42 @@
+"""A value that many requests share for a short time."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+_T = TypeVar("_T")
+
+
+class Fresh(Generic[_T]):
+    """Loads only when asked, once for all who wait. Its age counts from when the load began."""
+
+    def __init__(self, load: Callable[[], Coroutine[Any, Any, _T]], seconds: float) -> None:
+        self._load = load
+        self._seconds = seconds
+        self._task: asyncio.Task[_T] | None = None
+        self._expires = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._expires - time.monotonic(), 0)
+
+    @property
+    def is_spent(self) -> bool:
+        return self._task is None or (self._task.done() and time.monotonic() >= self._expires)
+
+    def expire(self) -> None:
+        self._expires = 0
+
+    async def get(self) -> _T:
+        """A failure is shared too, so that an absent database is not asked by every request."""
+        task = self._task
+        if task is None or self.is_spent:
+            self._expires = time.monotonic() + self._seconds
+            task = self._task = asyncio.create_task(self._load())
+        if not task.done():
+            # Unlike awaiting it, this leaves the task running if the request is cancelled.
+            await asyncio.wait([task])
+        if error := task.exception():
+            raise error.with_traceback(None)
+        return task.result()

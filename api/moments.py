@@ -1,0 +1,73 @@
+"""The fleet and its queues at one moment, shared by all who ask within a tick: a thousand pollers, one query."""
+
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from api.fresh import Fresh
+from models.fleet import Fleet
+from models.records import Queue
+from models.selection import Among
+from storage import fleet
+from storage.store import Store
+
+TICK_SECONDS = 0.5
+_T = TypeVar("_T")
+
+
+@dataclass
+class Moment(Generic[_T]):
+    value: _T
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been made of the value so far. It expires with it."""
+    answer_bytes: int = 0
+
+
+class Moments:
+    def __init__(self, store: Store, stale_after: timedelta) -> None:
+        self._store = store
+        self._stale_after = stale_after
+        self._mirror = fleet.Mirror()
+        self._fleet_now = Fresh(self._load_fleet_now, TICK_SECONDS)
+        self._queues_now = Fresh(lambda: self._load_queues(None), TICK_SECONDS)
+        self._past: dict[Hashable, Fresh[Any]] = {}
+        self.held_requests = 0
+
+    def fleet(self, at: datetime | None = None, pools: Among[str] = None) -> Fresh[Moment[Fleet]]:
+        """It holds at least `pools`."""
+        if at is None:
+            return self._fleet_now
+        return self._shared(("fleet", at, pools), lambda: self._load_fleet_at(at, pools))
+
+    def queues(self, at: datetime | None = None) -> Fresh[Moment[list[Queue]]]:
+        return self._queues_now if at is None else self._shared(("queues", at), lambda: self._load_queues(at))
+
+    def expire(self) -> None:
+        self._fleet_now.expire()
+        self._queues_now.expire()
+        self._past.clear()
+
+    def _shared(self, key: Hashable, load: Callable[[], Coroutine[Any, Any, _T]]) -> Fresh[_T]:
+        if key not in self._past:
+            self._past = {other: one for other, one in self._past.items() if not one.is_spent}
+            self._past[key] = Fresh(load, TICK_SECONDS)
+        return self._past[key]
+
+    async def _load_fleet_now(self) -> Moment[Fleet]:
+        now = datetime.now(UTC)
+        # The first load of a large fleet may take longer than the state pool allows.
+        async with (self._store.state if self._mirror.is_loaded else self._store.queries).reading() as connection:
+            samples = await self._mirror.update(connection, now)
+        return Moment(Fleet(samples, now, self._stale_after))
+
+    async def _load_fleet_at(self, at: datetime, pools: Among[str]) -> Moment[Fleet]:
+        async with self._store.queries.reading() as connection:
+            samples = await fleet.samples_at(connection, at, pools)
+        return Moment(Fleet(samples, at, self._stale_after))
+
+    async def _load_queues(self, at: datetime | None) -> Moment[list[Queue]]:
+        async with (self._store.queries if at else self._store.state).reading() as connection:
+            return Moment(
+                await fleet.live_queues(connection, at or datetime.now(UTC), self._stale_after, is_now=not at)
+            )

@@ -1,0 +1,61 @@
+"""Errors as RFC 9457 problem documents."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from litestar import Request, Response
+from litestar.exceptions import HTTPException
+
+from api import logs
+from models.errors import InputError, SilentPoolError, TooLargeError, TooManyPointsError, UnsupportedFormatError
+from models.replies import Problem
+from models.sources.fields import storable
+from storage.errors import StorageError
+
+MEDIA_TYPE = "application/problem+json"
+
+_log = logging.getLogger(__name__)
+_RETRY_AFTER = {"Retry-After": "2"}
+# The first that matches decides.
+_STATUSES: tuple[tuple[type[Exception], int], ...] = (
+    (TooLargeError, 413),
+    (UnsupportedFormatError, 415),
+    (TooManyPointsError, 422),
+    (InputError, 400),
+    (SilentPoolError, 409),
+    (StorageError, 503),
+)
+
+
+class HttpError(Exception):
+    """An error that only HTTP has a word for."""
+
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.headers = dict(headers or {})
+
+
+def status_of(error: Exception) -> int:
+    if isinstance(error, HttpError):
+        return error.status
+    if isinstance(error, HTTPException):
+        return error.status_code
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
+
+
+def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
+    status, detail = status_of(error), str(error)
+    headers = dict(getattr(error, "headers", None) or {})
+    if status == 500:
+        _log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+        detail = f"an internal error; the server's log has it under the request id {logs.request_id.get()}"
+    elif isinstance(error, HTTPException):
+        detail = f"{error.detail}: {request.method} {request.scope['path'][:200]}; /docs lists the routes"
+    if status in (429, 503):
+        headers |= _RETRY_AFTER
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=storable(detail))
+    return Response(msgspec.json.encode(problem), status_code=status, media_type=MEDIA_TYPE, headers=headers)

@@ -1,0 +1,25 @@
+"""Parameters that several routes share."""
+
+from datetime import datetime
+from typing import Annotated, get_args
+
+from api import parameters
+from api.parameters import repeated, text
+from models.records import Outcome, Source
+from models.selection import Among, Labels
+
+Pools = Annotated[Among[str], repeated(text("Only this pool."))]
+Sources = Annotated[Among[str], repeated(parameters.choice("Only this source.", get_args(Source)))]
+Names = Annotated[Among[str], repeated(text("Only this name."))]
+Workers = Annotated[Among[str], repeated(text("Only the worker of this name."))]
+Projects = Annotated[Among[str], repeated(text("Only this project."))]
+Users = Annotated[Among[str], repeated(text("Only this user."))]
+Outcomes = Annotated[Among[str], repeated(parameters.choice("Only this outcome.", get_args(Outcome)))]
+Label = Annotated[
+    Labels | None,
+    parameters.labels(
+        "`key=value`: only workers with this label. Different keys must all match; values of one key are alternatives.",
+        parameters.alternatives_by_key,
+    ),
+]
+At = Annotated[datetime | None, parameters.time("Answer as of this time instead of now.")]
