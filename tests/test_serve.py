@@ -125,6 +125,15 @@ def test_a_second_server_on_one_data_dir_is_refused(start_server, embedded):
     assert first.is_ready()
 
 
+def test_another_command_shares_the_servers_database_or_starts_its_own(start_server, embedded):
+    server = start_server(None, data_dir=embedded.folder)
+    assert run_command("token", "create", "robot", "--scope", "read", data_dir=embedded.folder).returncode == 0
+    assert server.is_ready()
+    server.stop()
+    assert "robot" in run_command("token", "list", data_dir=embedded.folder).stdout
+    assert not embedded.is_running()
+
+
 def test_a_worker_that_ends_is_replaced_and_the_database_stays(start_server, embedded):
     server = start_server(None, data_dir=embedded.folder)
     database = embedded.pid

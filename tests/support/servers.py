@@ -99,9 +99,11 @@ class Server:
 
     def is_ready(self):
         try:
-            return self.http.get("/readyz").status_code == 200
+            status = self.http.get("/readyz").status_code
         except httpx.TransportError:
             return False
+        assert status in (200, 503), f"/readyz answered {status}:\n{self.log[-8000:]}"
+        return status == 200
 
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
@@ -136,7 +138,7 @@ class Server:
         try:
             return wait_until(check, what)
         except TimeoutError as error:
-            error.add_note(self.log)
+            error.add_note(self.log[-8000:])
             raise
 
 
