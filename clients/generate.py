@@ -1,0 +1,205 @@
+"""Rewrites the generated files of both SDKs from openapi/openapi.json: `python clients/generate.py`."""
+
+import json
+import re
+import subprocess
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+CLIENTS = Path(__file__).resolve().parent
+DOCUMENT = CLIENTS.parent / "openapi" / "openapi.json"
+PACKAGE = CLIENTS / "python" / "fleetgauge_client"
+Schema = dict[str, Any]
+
+_NOTICE = "Generated from openapi.json by clients/generate.py: do not edit."
+_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+_TIME = re.compile(r"time|start|end|at|.*_(at|since|after|before)")
+_DURATIONS = ("step", "wait", "window")
+_SOURCE_MESSAGES = re.compile(r"Gpustack|Opencue|Taskvine|Wmcore")
+
+
+def python_files(document: Schema) -> dict[Path, str]:
+    schemas = document["components"]["schemas"]
+    operations = [(method, path, one) for path, item in document["paths"].items() for method, one in item.items()]
+    replies = _reachable([operation["responses"] for *_, operation in operations], schemas)
+    inputs = _reachable([operation.get("requestBody") for *_, operation in operations], schemas)
+    sources = {
+        "replies.py": _replies({name: schemas[name] for name in replies}),
+        "inputs.py": _inputs({name: schemas[name] for name in inputs if not _SOURCE_MESSAGES.match(name)}),
+        "_routes.py": _routes(operations, schemas, is_async=False),
+        "_routes_async.py": _routes(operations, schemas, is_async=True),
+    }
+    return {PACKAGE / name: _formatted(source, PACKAGE / name) for name, source in sources.items()}
+
+
+def _reachable(node: Any, schemas: Schema) -> list[str]:
+    """The schemas that `node` refers to, each after those that it needs."""
+    names: list[str] = []
+    for name in re.findall(r'"#/components/schemas/(\w+)"', json.dumps(node)):
+        names += [*_reachable(schemas[name], schemas), name]
+    return list(dict.fromkeys(names))
+
+
+def _type(schema: Schema, name: str = "", time: str = "datetime") -> str:
+    """Enums are plain text, since the server may add values."""
+    if "$ref" in schema:
+        return str(schema["$ref"].rpartition("/")[2])
+    kind = schema.get("type", "string" if "enum" in schema else None)
+    choices = schema.get("anyOf") or schema.get("oneOf") or (isinstance(kind, list) and [{"type": x} for x in kind])
+    if choices:
+        types = list(dict.fromkeys(_type(choice, name, time) for choice in choices))
+        known = [one for one in types if one != "None"]
+        union = known[0] if len(known) == 1 else f"Union[{', '.join(known)}]"
+        return f"Optional[{union}]" if "None" in types else union
+    if kind == "array":
+        return f"list[{_type(schema.get('items', {}))}]"
+    if kind == "object":
+        values = schema.get("additionalProperties")
+        return f"dict[str, {_type(values) if isinstance(values, dict) else 'Any'}]"
+    return time if kind == "string" and _TIME.fullmatch(name) else _SCALARS.get(kind, "Any")
+
+
+def _docstring(text: str | None, depth: int) -> list[str]:
+    if not text:
+        return []
+    indent = "    " * depth
+    escaped = text.replace("\\", "\\\\").replace('"', "'")
+    lines = [line for part in escaped.split("\n") for line in textwrap.wrap(part, 110 - len(indent)) or [""]]
+    ending = f'\n{indent}"""' if len(lines) > 1 else '"""'
+    return [textwrap.indent('"""' + "\n".join(lines), indent) + ending]
+
+
+def _fields(schema: Schema, time: str) -> Iterator[str]:
+    yield from _docstring(schema.get("description"), 1)
+    for name, field in schema["properties"].items():
+        yield f"    {name}: {_type(field, name, time)}"
+        yield from _docstring(field.get("description"), 1)
+
+
+def _replies(schemas: Schema) -> str:
+    lines = [
+        f'"""What the server answers. {_NOTICE}"""',
+        "from dataclasses import dataclass",
+        "from datetime import datetime",
+        "from typing import Any, Optional, Union",
+        "from fleetgauge_client._decoding import History, Reply",
+    ]
+    for name, schema in schemas.items():
+        parent = "History" if "series" in schema["properties"] else "Reply"
+        lines += ["@dataclass", f"class {name}({parent}):", *_fields(schema, "datetime")]
+    return "\n".join(lines)
+
+
+def _inputs(schemas: Schema) -> str:
+    lines = [
+        f'"""Fleetgauge\'s own report shapes, for type checkers. {_NOTICE}"""',
+        "from datetime import datetime",
+        "from typing import Any, Optional, TypedDict, Union",
+    ]
+    for name, schema in schemas.items():
+        lines += [f"class {name}(TypedDict, total=False):", *_fields(schema, "Union[datetime, str]")]
+    return "\n".join(lines)
+
+
+def _parameter_type(parameter: Schema) -> str:
+    name, schema = parameter["name"], parameter["schema"]
+    if name == "label":
+        return "Labels"
+    if schema.get("type") == "array":
+        return "Integers" if schema["items"].get("type") == "integer" else "Texts"
+    return "Duration" if name in _DURATIONS else "Size" if name.endswith("_bytes") else _type(schema, name, "Time")
+
+
+def _routes(operations: list[tuple[str, str, Schema]], schemas: Schema, is_async: bool) -> str:
+    define, iterator = ("async def", "AsyncIterator") if is_async else ("def", "Iterator")
+    lines = [
+        f'"""A method for each route. {_NOTICE}"""',
+        "from __future__ import annotations",
+        "from abc import ABC, abstractmethod",
+        f"from collections.abc import {iterator}",
+        "from typing import Any, cast",
+        "from fleetgauge_client import replies",
+        "from fleetgauge_client._calls import Call, Duration, Integers, Labels, Reports, Size, Texts, Time, segment",
+        "from fleetgauge_client._flows import Update",
+        f"class {'Async' * is_async}Routes(ABC):",
+        f"    @abstractmethod\n    {define} _call(self, call: Call) -> Any: ...",
+        f"    @abstractmethod\n    {define} _ingest(self, route: str, reports: Reports, pool: str | None,"
+        " observed_at: Time | None, labels: Labels | None) -> Any: ...",
+        f"    @abstractmethod\n    def _pages(self, call: Call) -> {iterator}[Any]: ...",
+        f"    @abstractmethod\n    def _watch(self, call: Call) -> {iterator}[Any]: ...",
+    ]
+    for method, path, operation in operations:
+        lines += _methods(method, path, operation, schemas, is_async)
+    return "\n".join(lines)
+
+
+def _methods(method: str, path: str, operation: Schema, schemas: Schema, is_async: bool) -> Iterator[str]:
+    define, wait, iterator = ("async def", "await ", "AsyncIterator") if is_async else ("def", "", "Iterator")
+    name, summary = operation["operationId"], operation["summary"]
+    parameters = {one["name"]: one for one in operation.get("parameters", ())}
+    content = operation["responses"]["200"]["content"]
+    reply = _type(content["application/json"]["schema"]) if "application/json" in content else None
+
+    if path.startswith("/v1/ingest/"):
+        if parameters.keys() != {"pool", "observed_at", "label"}:
+            raise ValueError(f"{path} has other parameters than _ingest passes on")
+        options = "pool: str | None = None, observed_at: Time | None = None, labels: Labels | None = None"
+        yield f"    {define} {name}(self, reports: Reports, *, {options}) -> replies.{reply}:"
+        yield from _docstring(f"Sends reports: {summary}.", 2)
+        sending = f"self._ingest({path.removeprefix('/v1/ingest/')!r}, reports, pool, observed_at, labels)"
+        yield f"        return cast('replies.{reply}', {wait}{sending})"
+        return
+
+    def write(name: str, returns: str, runner: str, without: tuple[str, ...], note: str = "") -> Iterator[str]:
+        is_csv = name.endswith("_csv")
+        query = [one for key, one in parameters.items() if one["in"] == "query" and key not in ("format", *without)]
+        positional = [f"{key}: str" for key, one in parameters.items() if one["in"] == "path"]
+        keywords = [f"{x['name']}: {_parameter_type(x)}{'' if x.get('required') else ' | None = None'}" for x in query]
+        signature = ", ".join(["self", *positional, *(["*", *keywords] if keywords else [])])
+        values = [f"{one['name']!r}: {one['name']}" for one in query] + ["'format': 'csv'"] * is_csv
+        target = "f" * bool(positional) + repr(re.sub(r"\{(\w+)\}", r"{segment(\1)}", path))
+        kind = f"replies.{reply}" if reply and not is_csv else None
+        call = f"self.{runner}(Call({method.upper()!r}, {target}, {kind}, {{{', '.join(values)}}}))"
+        described = [f"{one['name']}: {one['description']}" for one in query if "description" in one and not note]
+        yield f"    {define if runner == '_call' else 'def'} {name}({signature}) -> {returns}:"
+        yield from _docstring("\n".join([f"{summary}. {note}".strip(), *[""] * bool(described), *described]), 2)
+        yield f"        return cast({returns!r}, {wait}{call})" if runner == "_call" else f"        return {call}"
+
+    subject = name.partition("_")[2]
+    yield from write(name, f"replies.{reply}" if reply else "str", "_call", ("wait",))
+    if "text/csv" in content:
+        unused = ("wait", "cursor", *["limit"] * ("cursor" in parameters))
+        yield from write(f"{name}_csv", "str", "_call", unused, f"`{name}` as CSV, with every row.")
+    if reply and "cursor" in parameters:
+        item = _type(schemas[reply]["properties"]["items"]["items"])
+        note = f"The items of every page of `{name}`; `limit` is the size of a page."
+        yield from write(f"iter_{subject}", f"{iterator}[replies.{item}]", "_pages", ("wait", "cursor"), note)
+    if "If-None-Match" in parameters:
+        note = f"`{name}` now, and whenever it changes or becomes unknown."
+        yield from write(f"watch_{subject}", f"{iterator}[Update[replies.{reply}]]", "_watch", (), note)
+
+
+def _formatted(source: str, path: Path) -> str:
+    for action in (["check", "--fix-only", "--select", "I,F401"], ["format"]):
+        command = [sys.executable, "-m", "ruff", *action, "--quiet", "--stdin-filename", str(path), "-"]
+        source = subprocess.run(command, input=source, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+    return source
+
+
+def main() -> None:
+    for path, source in python_files(json.loads(DOCUMENT.read_bytes())).items():
+        path.write_text(source, encoding="utf-8")
+    typescript = CLIENTS / "typescript"
+    try:
+        if not (typescript / "node_modules").exists():
+            subprocess.run(["npm", "install", "--ignore-scripts"], cwd=typescript, check=True)
+        subprocess.run(["npm", "run", "--silent", "generate"], cwd=typescript, check=True)
+    except FileNotFoundError:
+        sys.exit("The Python SDK is written. The TypeScript SDK is not: it needs Node.js and npm.")
+
+
+if __name__ == "__main__":
+    main()

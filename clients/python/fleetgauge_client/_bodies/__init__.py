@@ -1,0 +1,1 @@
+"""Finding the reports in a body: their form, their route, their time, and where they can be cut apart."""

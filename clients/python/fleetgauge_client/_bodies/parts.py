@@ -1,0 +1,249 @@
+"""Cutting input into the bodies of requests, and dating the reports that have no time."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import IO, Any, cast
+
+from fleetgauge_client import pickles
+from fleetgauge_client._bodies import routes, text
+from fleetgauge_client.errors import FleetgaugeError
+
+# Well inside the server's limits. A value takes 2 bytes at least, so these bytes cannot hold too many of them.
+PART_BYTES = 4 * 2**20
+PART_REPORTS = 5_000
+# Only JSON with a report on each line is read piecemeal.
+WHOLE_BYTES = 2**30
+_BLOCK_BYTES = 8 * 2**20
+_COMPRESSED_UPDATE = b"\x1a"
+_UPDATE_BYTES = 2**20
+_LISTS = {"gpustack": ("items",), "wmcore": ("rows", "docs", "data")}
+_OWN_TIMES = {"gpustack": ("heartbeat_time", "updated_at"), "taskvine": ("lastheardfrom",)}
+_AGENT_TIME = re.compile(r'"(?:timestamp|ts)"\s*:')
+_NO_TIME = (None, "", 0, "0")
+UNRECOGNISED = "it is not a report of GPUStack, OpenCue, TaskVine or WMCore, nor one of Fleetgauge's own shapes"
+
+
+@dataclass
+class Part:
+    """One request: either JSON `reports`, or a `whole` body in some other form."""
+
+    route: str
+    observed_at: datetime | None = None
+    reports: list[str] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    """Where each of the reports stands in the input."""
+    whole: bytes | None = None
+    first_position: int = 0
+    content_type: str = "application/json"
+
+    def body(self) -> bytes:
+        return f"[{','.join(self.reports)}]".encode("utf-8", "replace") if self.whole is None else self.whole
+
+    def position(self, index: int) -> int:
+        return self.positions[index] if index < len(self.positions) else self.first_position + index
+
+    def halves(self) -> list[Part]:
+        if self.whole is None:
+            middle = len(self.reports) // 2
+            cuts = (slice(middle), slice(middle, None)) if middle else ()
+            return [replace(self, reports=self.reports[cut], positions=self.positions[cut]) for cut in cuts]
+        pieces = text.wmcore_reports(text.to_text(self.whole)) if self.route == "wmcore" else []
+        middle = len(pieces) // 2
+        return [
+            replace(self, whole="\n".join(half).encode(), first_position=self.first_position + start)
+            for start, half in (((0, pieces[:middle]), (middle, pieces[middle:])) if middle else ())
+        ]
+
+
+class Splitter:
+    """Cuts one input. Without a `route`, each report's is found from its content.
+
+    `time` dates the reports that have none; with `overrides` it also beats the time that their source gave.
+    With `reject`, reports that cannot be sent go there. Without it they are sent, for the server to reject.
+    """
+
+    def __init__(
+        self,
+        route: str | None,
+        time: datetime,
+        *,
+        overrides: bool = False,
+        reject: Callable[[int, str], None] | None = None,
+    ) -> None:
+        self.route = route
+        self.time = time
+        self.undated_samples = 0
+        self._overrides = overrides
+        self._reject = reject
+        self._last_samples: dict[str, tuple[int, int]] = {}
+
+    def of_stream(self, stream: IO[bytes]) -> Iterator[Part]:
+        try:
+            yield from self._of_stream(stream)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise FleetgaugeError(f"the gzip data is damaged or cut short: {error}") from None
+
+    def _of_stream(self, stream: IO[bytes]) -> Iterator[Part]:
+        body = stream.read(2)
+        if body == b"\x1f\x8b":
+            stream, body = cast("IO[bytes]", gzip.GzipFile(fileobj=_Rejoined(body, stream))), b""
+        body += stream.read(_BLOCK_BYTES)
+        if len(body) >= _BLOCK_BYTES and not text.wide_encoding(body):
+            start = text.to_text(body)
+            if routes.form_of(start) == "json" and text.is_one_per_line(start):
+                yield from self.of_values(_streamed_lines(body, stream))
+                return
+        blocks = [body]
+        while block := stream.read(_BLOCK_BYTES):
+            blocks.append(block)
+            if len(blocks) * _BLOCK_BYTES > WHOLE_BYTES:
+                raise FleetgaugeError(f"it is past the limit of {WHOLE_BYTES} bytes: write one JSON report per line")
+        body = b"".join(blocks)
+        blocks.clear()
+        yield from self._of_bytes(body)
+
+    def _of_bytes(self, body: bytes) -> Iterator[Part]:
+        if self.route in (None, "wmcore") and pickles.is_pickle(body):
+            yield Part("wmcore", self.time, whole=pickles.to_json(body))
+            return
+        if route := routes.route_of_protobuf(body):
+            yield self._whole(self.route or route, body, "", "application/x-protobuf")
+            return
+        if body.startswith(_COMPRESSED_UPDATE):
+            yield self._whole(self.route or "taskvine", body, _inflated_update(body), "application/octet-stream")
+            return
+        content = text.to_text(body)
+        form = routes.form_of(content)
+        if form == "json":
+            try:
+                reports: Iterable[tuple[str, Any]] = text.json_reports(content)
+            except ValueError as error:
+                if text.is_one_per_line(content):
+                    yield from self.of_values(text.json_lines(content, 1))
+                    return
+                if not self.route:
+                    raise FleetgaugeError(f"it is not valid JSON: {error}") from None
+            else:
+                yield from self.of_values(reports)
+                return
+        route = self.route or {"printed": "wmcore", "xml": "wmcore", "page": "taskvine"}.get(form or "")
+        if route is None:
+            raise FleetgaugeError(f"{UNRECOGNISED}: it begins {content.lstrip()[:40]!r}" if body else "it is empty")
+        yield from _small_enough(self._whole(route, body, content, "text/plain"))
+
+    def _whole(self, route: str, body: bytes, content: str, content_type: str) -> Part:
+        if route == "wmcore":
+            dated = _AGENT_TIME.search(content) is not None
+        else:
+            dated = any(re.search(rf"{key}\b(?!\"\s*:\s*(?:null|0\b))", content) for key in _OWN_TIMES.get(route, ()))
+        self.undated_samples += not dated and _is_sample(route)
+        time = self.time if self._overrides or not dated else None
+        return Part(route, time, whole=body, content_type=content_type)
+
+    def of_values(self, reports: Iterable[tuple[str, Any]]) -> Iterator[Part]:
+        parts: dict[tuple[str, datetime | None], Part] = {}
+        sizes: dict[tuple[str, datetime | None], int] = {}
+        for position, (spelling, value) in enumerate(self._unlisted(reports)):
+            route = self.route or routes.route_of(value)
+            if self._reject and (route is None or isinstance(value, text.Broken)):
+                self._reject(position, value.reason if isinstance(value, text.Broken) else UNRECOGNISED)
+                continue
+            assert route
+            if isinstance(value, text.Broken):
+                spelling = json.dumps(value.reason)  # Not an object, so it is rejected in its place.
+            # In WMCore's reports a key of ours could change the job's identity, so their time goes in the query.
+            by_query = self._overrides or (route == "wmcore" and not _AGENT_TIME.search(spelling))
+            if route != "wmcore" and isinstance(value, Mapping):
+                spelling = self._dated(route, spelling, value)
+            key = (route, self.time if by_query else None)
+            size = len(spelling) + 1
+            if key in parts and (sizes[key] + size > PART_BYTES or len(parts[key].reports) >= PART_REPORTS):
+                yield parts.pop(key)
+            if key not in parts:
+                parts[key], sizes[key] = Part(*key), 0
+            parts[key].reports.append(spelling)
+            parts[key].positions.append(position)
+            sizes[key] += size
+        yield from parts.values()
+
+    def _unlisted(self, reports: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+        """Takes the reports out of GPUStack's pages and CouchDB's listings."""
+        names = [name for route, names in _LISTS.items() if self.route in (None, route) for name in names]
+        for spelling, value in reports:
+            is_list = isinstance(value, Mapping) and not value.keys() & {"name", "steps", "fwjr", "FrameworkJobReport"}
+            name = next((name for name in names if isinstance(value.get(name), list)), None) if is_list else None
+            if name is None:
+                yield spelling, value
+                continue
+            shared = {key: value[key] for key in ("pool", "observed_at") if key in value}
+            for item in value[name]:
+                if isinstance(item, Mapping):
+                    item = {**item, **{key: one for key, one in shared.items() if item.get(key) is None}}
+                yield json.dumps(item, separators=(",", ":"), default=str), item
+
+    def _dated(self, route: str, spelling: str, report: Mapping[str, Any]) -> str:
+        wrappers = ("data",) if route == "gpustack" else routes.OPENCUE_REQUESTS
+        inner = next((report[key] for key in wrappers if isinstance(report.get(key), Mapping)), report)
+        times = (report.get("observed_at"), *(inner.get(key) for key in ("observed_at", *_OWN_TIMES.get(route, ()))))
+        if not report or any(time not in _NO_TIME for time in times):
+            return spelling
+        self.undated_samples += _is_sample(route)
+        # Of two samples with one time the server keeps the first, so those that differ go a microsecond apart.
+        host = inner.get("host")
+        names = [inner.get(key) for key in ("pool", "name", "hostname", "port", "id")]
+        subject = repr((route, names, host.get("name") if isinstance(host, Mapping) else None))
+        shift = 0
+        if _is_sample(route):
+            digest, shift = self._last_samples.get(subject, (hash(spelling), 0))
+            shift += digest != hash(spelling)
+            self._last_samples[subject] = hash(spelling), shift
+        stamp = f'"observed_at":"{(self.time + timedelta(microseconds=shift)).isoformat()}"'
+        # Should the key be there as null: TaskVine's first key wins, and JSON's last.
+        return f"{{{stamp},{spelling[1:]}" if route == "taskvine" else f"{spelling[:-1]},{stamp}}}"
+
+
+class _Rejoined(io.RawIOBase):
+    """A stream with the bytes put back that were read from it: a pipe cannot seek."""
+
+    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
+        self._start = io.BytesIO(start)
+        self._rest = rest
+
+    def read(self, size: int = -1) -> bytes:
+        return self._start.read(size) or self._rest.read(size)
+
+
+def _is_sample(route: str) -> bool:
+    return route not in ("wmcore", "jobs", "opencue/completion")
+
+
+def _streamed_lines(block: bytes, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    first_line = 1
+    while block:
+        block += stream.readline(WHOLE_BYTES)
+        yield from text.json_lines(text.to_text(block), first_line)
+        first_line += block.count(b"\n")
+        block = stream.read(_BLOCK_BYTES)
+
+
+def _small_enough(part: Part) -> Iterator[Part]:
+    halves = part.halves() if len(part.body()) > PART_BYTES else []
+    for half in halves:
+        yield from _small_enough(half)
+    if not halves:
+        yield part
+
+
+def _inflated_update(body: bytes) -> str:
+    try:
+        return text.to_text(zlib.decompressobj().decompress(body[1:], _UPDATE_BYTES))
+    except zlib.error:
+        return ""  # The server says what is wrong with it.

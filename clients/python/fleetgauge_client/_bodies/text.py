@@ -1,0 +1,115 @@
+"""From bytes to text, and from text to the reports in it. Each report keeps its own spelling."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_DECODER = json.JSONDecoder(strict=False)
+_GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
+_OPENING = re.compile(r'\{|\[\s*[{\[\]"]')
+# What TaskVine prints that JSON lacks.
+_DIALECT = re.compile(r"\\\\|\\'|(?<=[:,\[ ])-?(?:nan|inf)\b")
+_PRINTED_STEPS = re.compile(r"^.{0,100}?FrameworkJobReport\.steps = ", re.MULTILINE)
+_PRINTED_GAP = re.compile(r"(?<=\n\n)(?=.{0,100}?FrameworkJobReport\.)")
+_XML_END = re.compile(r"(?<=</FrameworkJobReport>)\s*(?=<(?:\?xml|FrameworkJobReport\b))")
+
+
+class Broken(NamedTuple):
+    """In place of the value of a line that is not JSON."""
+
+    reason: str
+
+
+def wide_encoding(start: bytes) -> str | None:
+    for bom, name in _BOMS:
+        if start.startswith(bom):
+            return name
+    if len(start) >= 4 and start[:4].count(0) == 2:
+        return "utf-16-le" if start[1] == start[3] == 0 else "utf-16-be" if start[0] == start[2] == 0 else None
+    return None
+
+
+def to_text(body: bytes) -> str:
+    text = body.decode(wide_encoding(body) or "utf-8-sig", "replace")
+    # With no valid multi-byte character anywhere, it is a legacy encoding and not damaged UTF-8.
+    if "\ufffd" in text and not wide_encoding(body) and text.replace("\ufffd", "").isascii():
+        text = body.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def json_reports(text: str) -> list[tuple[str, Any]]:
+    """The text and value of each report: one, an array, or one after another, with prose around. Or ValueError."""
+    try:
+        return list(_scan(text, text))
+    except ValueError:
+        # The repair keeps every position, so that the original text can be cut by it.
+        repaired = _DIALECT.sub(lambda match: "__" if match[0][0] == "\\" else "NaN".rjust(len(match[0])), text)
+        if repaired == text:
+            raise
+        return list(_scan(repaired, text))
+
+
+def is_one_per_line(text: str) -> bool:
+    lines = [line for line in (line.strip(" \t\ufeff\x1e") for line in text.split("\n", 1000)[:1000]) if line]
+    whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    # A line that only opens or closes brackets belongs to a document that spans lines.
+    return len(lines) > 1 and whole * 2 >= len(lines) and lines[0][0] != "[" and all(x[0] not in "]}" for x in lines)
+
+
+def json_lines(text: str, first_line: int) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(text.split("\n"), first_line):
+        try:
+            yield from json_reports(line)
+        except ValueError as error:
+            yield line, Broken(f"line {number} is not valid JSON: {getattr(error, 'msg', error)}")
+
+
+def wmcore_reports(text: str) -> list[str]:
+    """Printed or XML job reports, cut only where it is certain that one ends."""
+    count = len(_PRINTED_STEPS.findall(text))
+    if not count:
+        return _XML_END.split(text)
+    opening = re.search(r"^.*?FrameworkJobReport\.(?:section_\(.*|[^ \n]* = )", text, re.MULTILINE)
+    for cut in (_PRINTED_GAP, re.compile(f"(?m)^(?={re.escape(opening[0] if opening else text[:100])})")):
+        pieces = [piece for piece in cut.split(text) if "FrameworkJobReport." in piece]
+        if all(len(_PRINTED_STEPS.findall(piece)) == 1 for piece in pieces):
+            return pieces
+    return [text]
+
+
+def _scan(text: str, original: str) -> Iterator[tuple[str, Any]]:
+    position, in_array = 0, False
+    while (position := _after_gap(text, position)) < len(text):
+        if in_array and text[position] == "]":
+            position, in_array = position + 1, False
+        elif not in_array and not _OPENING.match(text, position):
+            end = text.find("\n", position) % (len(text) + 1)
+            if text.find('":', position, end) >= 0:
+                raise json.JSONDecodeError("a report does not begin with a brace", text, position)
+            position = end
+        elif not in_array and text[position] == "[":
+            position, in_array = position + 1, True
+        else:
+            try:
+                value, end = _DECODER.raw_decode(text, position)
+            except RecursionError:
+                raise ValueError("it is nested too deeply") from None
+            yield original[position:end], value
+            position = end
+    if in_array:
+        raise ValueError("the array is cut short")
+
+
+def _after_gap(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position

@@ -1,0 +1,134 @@
+"""Sending reports: in requests that the server takes, and dated so that no retry doubles one."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime
+from typing import Any
+
+from fleetgauge_client._bodies.parts import Part, Splitter
+from fleetgauge_client._bodies.routes import ROUTES
+from fleetgauge_client._calls import Call, Labels, Reports, Time, fixed_time, now
+from fleetgauge_client._decoding import decode
+from fleetgauge_client._flows import Flow, request
+from fleetgauge_client.errors import ApiError, FleetgaugeError
+from fleetgauge_client.replies import IngestResult
+
+_GZIP_FROM_BYTES = 4096
+_COUNTS = ("accepted", "duplicates", "skipped")
+
+
+def ingest(
+    route: str,
+    reports: Reports,
+    retries: int,
+    pool: str | None,
+    observed_at: Time | None,
+    labels: Labels | None,
+    content_type: str | None = None,
+) -> Flow[IngestResult]:
+    if route not in ROUTES:
+        raise FleetgaugeError(f"{route!r} is not an ingest route: use one of {', '.join(ROUTES)}")
+    stated = None if observed_at is None else fixed_time(observed_at)
+    splitter = Splitter(route, stated or now(), overrides=stated is not None)
+    if isinstance(reports, str):
+        reports = reports.encode("utf-8", "replace")
+    if isinstance(reports, (bytes, bytearray)):
+        parts = splitter.of_stream(io.BytesIO(reports))
+    else:
+        parts = splitter.of_values(_encoded([reports] if isinstance(reports, Mapping) else reports))
+    result = empty_result()
+    try:
+        yield from send(parts, result, retries, pool, labels, content_type)
+    except FleetgaugeError as error:
+        error.stored = result
+        raise
+    if result.rejected and not (result.accepted or result.duplicates or result.skipped):
+        count, reason = len(result.rejected), result.rejected[0].reason
+        detail = reason if count == 1 else f"all {count} reports were rejected; the first: {reason}"
+        raise ApiError(result.raw.get("status", 422), detail, rejected=result.rejected)
+    return result
+
+
+def empty_result() -> IngestResult:
+    return decode(IngestResult, {**dict.fromkeys(_COUNTS, 0), "rejected": [], "warnings": []})
+
+
+def send(
+    parts: Iterable[Part],
+    total: IngestResult,
+    retries: int,
+    pool: str | None,
+    labels: Labels | None,
+    content_type: str | None = None,
+) -> Flow[None]:
+    """Adds each reply to `total`, which so stays true if a later request fails."""
+    labels = labels if labels is None or isinstance(labels, (str, Mapping)) else list(labels)
+    for part in parts:
+        body, headers = part.body(), {"Content-Type": content_type or part.content_type}
+        if len(body) >= _GZIP_FROM_BYTES:
+            body, headers["Content-Encoding"] = gzip.compress(body, 3, mtime=0), "gzip"
+        query = {"pool": pool, "observed_at": part.observed_at, "label": labels}
+        try:
+            reply = yield from request(
+                Call("POST", f"/v1/ingest/{part.route}", IngestResult, query, headers, body), retries
+            )
+        except ApiError as error:
+            # A proxy may allow less than the server, and only the server can count an attempt's hours.
+            if error.status == 413 and (halves := part.halves()):
+                yield from send(halves, total, retries, pool, labels, content_type)
+            elif error.rejected:
+                _add(total, part, {"status": error.status, "rejected": [one.raw for one in error.rejected]})
+            elif error.status == 413 and part.positions != [0] and part.positions:
+                _add(total, part, {"status": 413, "rejected": [{"index": 0, "reason": error.detail}]})
+            else:
+                raise
+        else:
+            _add(total, part, reply.raw)
+
+
+def reject(total: IngestResult, position: int, reason: str) -> None:
+    _merge(total, {"rejected": [{"index": position, "reason": reason}]})
+
+
+def _add(total: IngestResult, part: Part, reply: dict[str, Any]) -> None:
+    notes = {
+        name: [{**note, "index": part.position(note["index"])} for note in reply.get(name, ())]
+        for name in ("rejected", "warnings")
+    }
+    _merge(total, {**reply, **notes})
+
+
+def _merge(total: IngestResult, reply: dict[str, Any]) -> None:
+    more = decode(IngestResult, {**empty_result().raw, **reply})
+    for name, value in more.raw.items():
+        if name in (*_COUNTS, "rejected", "warnings"):
+            total.raw[name] += value
+        else:
+            total.raw[name] = value
+    total.accepted += more.accepted
+    total.duplicates += more.duplicates
+    total.skipped += more.skipped
+    total.rejected += more.rejected
+    total.warnings += more.warnings
+
+
+def _encoded(reports: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    for index, report in enumerate(reports):
+        try:
+            yield json.dumps(report, default=_plain, separators=(",", ":")), report
+        except (TypeError, ValueError, RecursionError) as error:
+            raise FleetgaugeError(f"report {index} cannot be written as JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (datetime, date)):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")

@@ -1,0 +1,319 @@
+"""Fleetgauge's own report shapes, for type checkers. Generated from openapi.json by clients/generate.py: do not edit."""
+
+from datetime import datetime
+from typing import Optional, TypedDict, Union
+
+
+class CountInput(TypedDict, total=False):
+    """A number of cores or GPUs."""
+
+    total: Optional[float]
+    """What exists."""
+    allocated: Optional[float]
+    """What is promised to work."""
+    used: Optional[float]
+    """What is measured in use."""
+    available: Optional[float]
+    """By default total - (allocated, else used, else 0), and at least 0."""
+
+
+class BytesInput(TypedDict, total=False):
+    """Memory or disk, in bytes."""
+
+    total: Optional[int]
+    """What exists."""
+    allocated: Optional[int]
+    """What is promised to work."""
+    used: Optional[int]
+    """What is measured in use."""
+    available: Optional[int]
+    """By default total - (allocated, else used, else 0), and at least 0."""
+
+
+class DeviceBytesInput(TypedDict, total=False):
+    """One device's memory, in bytes."""
+
+    total: Optional[int]
+    """What exists."""
+    allocated: Optional[int]
+    """What is promised to work."""
+    used: Optional[int]
+    """What is measured in use."""
+    available: Optional[int]
+    """By default total - (allocated, else used, else 0), and at least 0."""
+
+
+class DeviceInput(TypedDict, total=False):
+    """One GPU's readings."""
+
+    key: str
+    """`type:index`, such as `cuda:0`; unique on its worker."""
+    uuid: Optional[str]
+    """Shown only: history follows `key`."""
+    pci_address: Optional[str]
+    """PCI bus address."""
+    vendor: Optional[str]
+    """The maker, such as `nvidia`."""
+    model: Optional[str]
+    """The product name."""
+    utilization_percent: Optional[float]
+    """Measured load, 0-100."""
+    memory_bytes: DeviceBytesInput
+    """Device memory."""
+    temperature_celsius: Optional[float]
+    """In degrees Celsius."""
+    power_watts: Optional[float]
+    """Power draw, in watts."""
+
+
+class WorkerInput(TypedDict, total=False):
+    """One sample of a host."""
+
+    pool: Optional[str]
+    """By default the request's `pool`, else `default`."""
+    name: str
+    """Unique within its pool."""
+    source: Optional[str]
+    """Ignored: these workers are always `native`."""
+    kind: str
+    """A `manager` is left out of fit."""
+    state: str
+    """Only a `ready` worker offers capacity."""
+    observed_at: Optional[Union[Union[datetime, str], float]]
+    """When it was observed; by default on receipt. RFC 3339 (UTC without a zone), or epoch seconds or
+    milliseconds.
+    """
+    labels: dict[str, str]
+    """Labels to filter by."""
+    workers: Optional[int]
+    """How many hosts this entry stands for."""
+    cores: Optional[CountInput]
+    """CPU cores."""
+    memory_bytes: Optional[BytesInput]
+    """Main memory."""
+    disk_bytes: Optional[BytesInput]
+    """Scratch disk."""
+    gpus: Optional[CountInput]
+    """By default counted from `devices`."""
+    gpu_memory_bytes: Optional[BytesInput]
+    """By default summed from `devices`."""
+    unified_memory: bool
+    """Whether GPU memory is part of main memory."""
+    devices: Optional[list[DeviceInput]]
+    """The GPUs. An empty list says that it has none."""
+
+
+class ReadingsInput(TypedDict, total=False):
+    """Measured GPU load for a host whose capacity another source reports."""
+
+    pool: Optional[str]
+    """By default the request's `pool`, else `default`."""
+    name: str
+    """The host's name, as the other source spells it."""
+    observed_at: Optional[Union[Union[datetime, str], float]]
+    """When it was observed; by default on receipt. RFC 3339 (UTC without a zone), or epoch seconds or
+    milliseconds.
+    """
+    devices: list[DeviceInput]
+    """The GPUs."""
+
+
+class FrameInput(TypedDict, total=False):
+    """One sample of a running attempt."""
+
+    id: str
+    """The sender's own id of this attempt; a retry needs another."""
+    pool: Optional[str]
+    """By default the request's `pool`, else `default`."""
+    source: Optional[str]
+    """Ignored: these attempts are always `native`."""
+    observed_at: Optional[Union[Union[datetime, str], float]]
+    """When it was observed; by default on receipt. RFC 3339 (UTC without a zone), or epoch seconds or
+    milliseconds.
+    """
+    worker: Optional[str]
+    """The name of the host that runs it."""
+    project: Optional[str]
+    """What to bill it to."""
+    user: Optional[str]
+    """Who submitted it."""
+    name: Optional[str]
+    """The job's name."""
+    part: Optional[str]
+    """Which part of the job this is."""
+    started_at: Optional[Union[Union[datetime, str], float]]
+    """When it began. RFC 3339 (UTC without a zone), or epoch seconds or milliseconds."""
+    cores: Optional[float]
+    """Cores reserved for it."""
+    gpus: Optional[float]
+    """GPUs reserved for it."""
+    devices: list[str]
+    """Keys of the worker's devices that it holds."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    peak_gpu_memory_bytes: Optional[int]
+    """Highest GPU memory in use, in bytes."""
+    outcome: str
+    """A finished attempt goes to `ingest/jobs`."""
+    rss_bytes: Optional[int]
+    """Resident memory now, in bytes."""
+    gpu_memory_bytes: Optional[int]
+    """GPU memory in use now, in bytes."""
+
+
+class StepInput(TypedDict, total=False):
+    """One step of a finished attempt."""
+
+    name: str
+    """As the source names it."""
+    succeeded: Optional[bool]
+    """Whether the step succeeded."""
+    started_at: Optional[Union[datetime, str]]
+    """When it began."""
+    ended_at: Optional[Union[datetime, str]]
+    """When it ended."""
+    cpu_seconds: Optional[float]
+    """CPU time of all threads, in seconds."""
+    threads: Optional[int]
+    """Threads used."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    read_bytes: Optional[int]
+    """Bytes read from storage."""
+    written_bytes: Optional[int]
+    """Bytes written to storage."""
+    input_files: Optional[int]
+    """Number of files read."""
+    output_files: Optional[int]
+    """Number of files written."""
+
+
+class JobErrorInput(TypedDict, total=False):
+    """One error of a finished attempt."""
+
+    step: Optional[str]
+    """The step that recorded it."""
+    exit_code: Optional[int]
+    """The source's code for it."""
+    type: Optional[str]
+    """The source's name for it."""
+    details: Optional[str]
+    """Its text, cut if long."""
+
+
+class JobInput(TypedDict, total=False):
+    """A finished attempt. Any two of its start, its end and its wall time give the third."""
+
+    id: str
+    """The sender's own id of this attempt; a retry needs another."""
+    pool: Optional[str]
+    """By default the request's `pool`, else `default`."""
+    source: Optional[str]
+    """Ignored: these attempts are always `native`."""
+    observed_at: Optional[Union[Union[datetime, str], float]]
+    """When it was observed; by default on receipt. RFC 3339 (UTC without a zone), or epoch seconds or
+    milliseconds.
+    """
+    worker: Optional[str]
+    """The name of the host that runs it."""
+    project: Optional[str]
+    """What to bill it to."""
+    user: Optional[str]
+    """Who submitted it."""
+    name: Optional[str]
+    """The job's name."""
+    part: Optional[str]
+    """Which part of the job this is."""
+    started_at: Optional[Union[Union[datetime, str], float]]
+    """When it began. RFC 3339 (UTC without a zone), or epoch seconds or milliseconds."""
+    cores: Optional[float]
+    """Cores reserved for it."""
+    gpus: Optional[float]
+    """GPUs reserved for it."""
+    devices: list[str]
+    """Keys of the worker's devices that it holds."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    peak_gpu_memory_bytes: Optional[int]
+    """Highest GPU memory in use, in bytes."""
+    outcome: str
+    """How it ended."""
+    exit_code: Optional[int]
+    """Its exit code."""
+    ended_at: Optional[Union[Union[datetime, str], float]]
+    """When it ended. RFC 3339 (UTC without a zone), or epoch seconds or milliseconds."""
+    wall_seconds: Optional[float]
+    """Elapsed time, in seconds."""
+    cpu_seconds: Optional[float]
+    """CPU time of all threads, in seconds."""
+    steps: list[StepInput]
+    """Its steps, in order."""
+    errors: list[JobErrorInput]
+    """What went wrong."""
+    input_files: Optional[int]
+    """Number of files read."""
+    output_files: Optional[int]
+    """Number of files written."""
+
+
+class DemandInput(TypedDict, total=False):
+    """What a queue's waiting and running tasks need in all."""
+
+    cores: Optional[float]
+    """CPU cores."""
+    memory_bytes: Optional[int]
+    """Main memory, in bytes."""
+    disk_bytes: Optional[int]
+    """Scratch disk, in bytes."""
+    gpus: Optional[float]
+    """Number of GPUs."""
+
+
+class CapacityEstimateInput(TypedDict, total=False):
+    """How much work the queue could keep fed; `cap_by_capacity` goes by it."""
+
+    cores: Optional[float]
+    """CPU cores."""
+    memory_bytes: Optional[int]
+    """Main memory, in bytes."""
+    disk_bytes: Optional[int]
+    """Scratch disk, in bytes."""
+    gpus: Optional[float]
+    """Number of GPUs."""
+    tasks: Optional[float]
+    """Tasks."""
+    weighted_tasks: Optional[float]
+    """Tasks, as a moving average."""
+
+
+class QueueInput(TypedDict, total=False):
+    """One sample of a queue's demand."""
+
+    pool: Optional[str]
+    """By default the request's `pool`, else `default`."""
+    name: str
+    """Unique within its pool."""
+    source: Optional[str]
+    """Ignored: these queues are always `native`."""
+    observed_at: Optional[Union[Union[datetime, str], float]]
+    """When it was observed; by default on receipt. RFC 3339 (UTC without a zone), or epoch seconds or
+    milliseconds.
+    """
+    tasks_waiting: Optional[int]
+    """Tasks not yet on a worker."""
+    tasks_running: Optional[int]
+    """Tasks on workers."""
+    tasks_left: Optional[int]
+    """Tasks yet to be submitted."""
+    workers: Optional[int]
+    """Connected workers."""
+    demand: Optional[DemandInput]
+    """What the tasks need in all."""
+    started_at: Optional[Union[Union[datetime, str], float]]
+    """When this run began. RFC 3339 (UTC without a zone), or epoch seconds or milliseconds."""
+    capacity: Optional[CapacityEstimateInput]
+    """The queue's own estimate."""
+    counters: dict[str, Optional[float]]
+    """Other figures, shown as sent."""
+    attributes: dict[str, str]
+    """Other text, shown as sent."""

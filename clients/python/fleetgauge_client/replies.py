@@ -1,0 +1,783 @@
+"""What the server answers. Generated from openapi.json by clients/generate.py: do not edit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Optional, Union
+
+from fleetgauge_client._decoding import History, Reply
+
+
+@dataclass
+class Rejection(Reply):
+    """A report that was not stored."""
+
+    index: int
+    """The report's position in the request, from 0."""
+    reason: str
+    """The cause, and the field."""
+
+
+@dataclass
+class ReportWarning(Reply):
+    """Something in a stored report that was dropped or changed."""
+
+    index: int
+    """The report's position in the request, from 0."""
+    message: str
+    """The cause, and the field."""
+
+
+@dataclass
+class IngestResult(Reply):
+    """What became of a request's reports. The accepted ones are committed."""
+
+    accepted: int
+    """Reports stored by this request."""
+    duplicates: int
+    """Reports that were stored before; the first one stands."""
+    skipped: int
+    """Records of a type that holds no capacity or usage."""
+    rejected: list[Rejection]
+    """Reports that were not stored."""
+    warnings: list[ReportWarning]
+    """At most 1000 remarks on the other reports."""
+
+
+@dataclass
+class Problem(Reply):
+    """An error, as RFC 9457 describes it."""
+
+    type: str
+    """Always `about:blank`: the status says what kind it is."""
+    title: str
+    """The name of the status."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """The cause, and the field."""
+
+
+@dataclass
+class IngestProblem(Reply):
+    """An error that says why each report of a request was rejected."""
+
+    type: str
+    """Always `about:blank`: the status says what kind it is."""
+    title: str
+    """The name of the status."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """The cause, and the field."""
+    accepted: int
+    """Always 0."""
+    duplicates: int
+    """Always 0."""
+    skipped: int
+    """Records of a type that holds no capacity or usage."""
+    rejected: list[Rejection]
+    """Reports that were not stored."""
+    warnings: list[ReportWarning]
+    """Remarks on the reports."""
+
+
+@dataclass
+class Resource(Reply):
+    """One resource, in the unit of the field that holds it. Unknown amounts are null."""
+
+    total: Optional[float]
+    """What exists."""
+    allocated: Optional[float]
+    """What is promised to work."""
+    used: Optional[float]
+    """What is measured in use."""
+    available: Optional[float]
+    """What a scheduler may still hand out."""
+
+
+@dataclass
+class Device(Reply):
+    """One GPU or other accelerator."""
+
+    key: str
+    """`type:index`, such as `cuda:0`; unique on its worker."""
+    uuid: Optional[str]
+    """As reported. Shown only: history follows `key`."""
+    pci_address: Optional[str]
+    """PCI bus address."""
+    vendor: Optional[str]
+    """The maker, such as `nvidia`."""
+    model: Optional[str]
+    """The product name."""
+    utilization_percent: Optional[float]
+    """Measured load, 0-100."""
+    memory_bytes: Resource
+    """Device memory, in bytes."""
+    temperature_celsius: Optional[float]
+    """Temperature, in degrees Celsius."""
+    power_watts: Optional[float]
+    """Power draw, in watts, to a tenth."""
+
+
+@dataclass
+class Worker(Reply):
+    """One sample of a host, or of a TaskVine manager that stands for all its workers."""
+
+    pool: str
+    """The group of machines that this belongs to."""
+    name: str
+    """Unique within its pool and source."""
+    source: str
+    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    kind: str
+    """`host`, or `manager` for an entry that stands for many hosts."""
+    state: str
+    """`ready`; `unavailable` (counts in totals, offers nothing); `offline` or `stale` (count nowhere)."""
+    observed_at: datetime
+    """When the sample was taken."""
+    labels: dict[str, str]
+    """Free-form labels to filter by."""
+    workers: Optional[int]
+    """How many hosts this entry stands for."""
+    cores: Resource
+    """CPU cores; fractions are legal."""
+    memory_bytes: Resource
+    """Main memory, in bytes."""
+    disk_bytes: Resource
+    """Scratch disk, in bytes."""
+    gpus: Resource
+    """Number of GPUs."""
+    gpu_memory_bytes: Resource
+    """Memory of all GPUs, in bytes."""
+    unified_memory: bool
+    """Whether GPU memory is part of main memory."""
+    devices: list[Device]
+    """The GPUs, where a source reports them singly."""
+
+
+@dataclass
+class WorkerPage(Reply):
+    """Workers, by pool, name and source."""
+
+    items: list[Worker]
+    """One page of the list."""
+    next_cursor: Optional[str]
+    """Pass it as `cursor` for the next page; null on the last one."""
+
+
+@dataclass
+class Retirement(Reply):
+    """What a retirement covered."""
+
+    retired: int
+    """Workers of that pool and name: one for each source."""
+
+
+@dataclass
+class CapacityGroup(Reply):
+    """The sums over a group's `ready` and `unavailable` workers."""
+
+    key: dict[str, Optional[Union[str, int]]]
+    """The value of each field in `group_by`."""
+    workers: int
+    """Hosts that count, those behind a manager included."""
+    stale_workers: int
+    """Entries that went silent, and count nowhere."""
+    offline_workers: int
+    """Entries that their source calls down, and count nowhere."""
+    cores: Resource
+    """CPU cores; fractions are legal."""
+    memory_bytes: Resource
+    """Main memory, in bytes."""
+    disk_bytes: Resource
+    """Scratch disk, in bytes."""
+    gpus: Resource
+    """Number of GPUs."""
+    gpu_memory_bytes: Resource
+    """Memory of all GPUs, in bytes."""
+
+
+@dataclass
+class Capacity(Reply):
+    """What exists, is promised, is in use and is free."""
+
+    groups: list[CapacityGroup]
+    """Exactly one when there is no `group_by`."""
+
+
+@dataclass
+class FittingWorker(Reply):
+    """A host with room for the job."""
+
+    pool: str
+    """The group of machines that this belongs to."""
+    name: str
+    """The worker's name."""
+    slots: int
+    """Whole copies of the job that fit on it."""
+    source: str
+    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+
+
+@dataclass
+class Fit(Reply):
+    """Where a job fits. Nothing is reserved."""
+
+    slots: int
+    """Whole copies that fit, over all hosts, listed or not."""
+    unknown_workers: int
+    """Ready hosts that do not report something asked for."""
+    workers: list[FittingWorker]
+    """Hosts with a slot, those with the most first."""
+
+
+@dataclass
+class Demand(Reply):
+    """What a queue's waiting and running tasks need in all."""
+
+    cores: Optional[float]
+    """CPU cores."""
+    memory_bytes: Optional[float]
+    """Main memory, in bytes."""
+    disk_bytes: Optional[float]
+    """Scratch disk, in bytes."""
+    gpus: Optional[float]
+    """Number of GPUs."""
+
+
+@dataclass
+class CapacityEstimate(Reply):
+    """How much work a manager thinks it could keep fed. Neither supply nor backlog."""
+
+    cores: Optional[float]
+    """CPU cores."""
+    memory_bytes: Optional[float]
+    """Main memory, in bytes."""
+    disk_bytes: Optional[float]
+    """Scratch disk, in bytes."""
+    gpus: Optional[float]
+    """Number of GPUs."""
+    tasks: Optional[float]
+    """Tasks, judged by recent run and transfer times."""
+    weighted_tasks: Optional[float]
+    """Tasks, as a moving average."""
+
+
+@dataclass
+class Category(Reply):
+    """One kind of task in a queue. Categories overlap the queue's totals: do not add them up."""
+
+    name: str
+    """May be empty."""
+    tasks_waiting: Optional[int]
+    """Tasks not yet on a worker."""
+    tasks_running: Optional[int]
+    """Tasks running now."""
+    tasks_done: Optional[int]
+    """Tasks that succeeded."""
+    tasks_failed: Optional[int]
+    """Attempts that failed."""
+    largest_task: Demand
+    """The size of one task."""
+    basis: dict[str, str]
+    """For each known field of `largest_task`: `declared`, `observed` or `exceeded`."""
+
+
+@dataclass
+class Queue(Reply):
+    """One sample of a queue's demand."""
+
+    pool: str
+    """The group of machines that this belongs to."""
+    name: str
+    """Unique within its pool."""
+    source: str
+    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    observed_at: datetime
+    """When the sample was taken."""
+    tasks_waiting: Optional[int]
+    """Tasks not yet on a worker."""
+    tasks_running: Optional[int]
+    """Tasks on workers."""
+    tasks_left: Optional[int]
+    """Tasks that the application has yet to submit."""
+    workers: Optional[int]
+    """Connected workers."""
+    demand: Demand
+    """What the tasks need in all."""
+    started_at: Optional[datetime]
+    """When this run began; `counters` start there."""
+    capacity: CapacityEstimate
+    """The manager's own estimate."""
+    counters: dict[str, Optional[float]]
+    """The source's other figures; a name ends in its unit, if any."""
+    categories: list[Category]
+    """The kinds of task."""
+    attributes: dict[str, str]
+    """What else the source says, such as its version."""
+
+
+@dataclass
+class QueuePage(Reply):
+    """Live queues, by pool and name."""
+
+    items: list[Queue]
+    """One page of the list."""
+    next_cursor: Optional[str]
+    """Pass it as `cursor` for the next page; null on the last one."""
+
+
+@dataclass
+class WorkersWanted(Reply):
+    """How many workers the live queues call for."""
+
+    wanted: int
+    """The total to have, not the number to add."""
+    connected: Optional[int]
+    """Workers connected to those queues."""
+
+
+@dataclass
+class CapacityPoint(Reply):
+    """Capacity in one step: by default the mean over its 5-minute slots of the sum over workers."""
+
+    time: datetime
+    """When the step begins."""
+    partial: bool
+    """True if the step is not over yet."""
+    workers: Optional[float]
+    """Hosts; one present for half of the step counts half."""
+    cores: Resource
+    """CPU cores; fractions are legal."""
+    memory_bytes: Resource
+    """Main memory, in bytes."""
+    disk_bytes: Resource
+    """Scratch disk, in bytes."""
+    gpus: Resource
+    """Number of GPUs."""
+    gpu_memory_bytes: Resource
+    """Memory of all GPUs, in bytes."""
+
+
+@dataclass
+class CapacitySeries(Reply):
+    """One group's capacity over time."""
+
+    key: dict[str, Optional[Union[str, int]]]
+    """The value of each field in `group_by`."""
+    points: list[CapacityPoint]
+    """Oldest first. A step without data has no point."""
+
+
+@dataclass
+class CapacityHistory(History):
+    """Capacity over time."""
+
+    start: datetime
+    """The start asked for, rounded down to a step."""
+    end: datetime
+    """The end asked for, rounded up to a step. It is excluded."""
+    step_seconds: Optional[int]
+    """Null where steps differ in length."""
+    series: list[CapacitySeries]
+    """One for each group that has data."""
+
+
+@dataclass
+class GpuPoint(Reply):
+    """GPU use in one step. Each device counts 1/12 hour for each 5-minute slot in which it has a reading."""
+
+    time: datetime
+    """When the step begins."""
+    partial: bool
+    """True if the step is not over yet."""
+    gpu_hours: float
+    """All device time, in hours."""
+    measured_gpu_hours: float
+    """Device time whose load is known, in hours."""
+    busy_gpu_hours: Optional[float]
+    """Measured time weighted by load, in hours."""
+    utilization_percent: Optional[float]
+    """Busy time over measured time, 0-100."""
+    idle_gpu_hours: float
+    """Time under 5 % load, in hours."""
+    allocated_gpu_hours: float
+    """Time with memory allocated or held by a job, in hours."""
+    idle_allocated_gpu_hours: float
+    """Time both idle and allocated, in hours."""
+    memory_used_percent: Optional[float]
+    """Memory used over memory in all, 0-100."""
+    energy_kwh: Optional[float]
+    """Energy drawn, in kilowatt-hours."""
+    max_temperature_celsius: Optional[float]
+    """The hottest reading, in degrees Celsius."""
+
+
+@dataclass
+class GpuSeries(Reply):
+    """One group's GPU use over time."""
+
+    key: dict[str, Optional[Union[str, int]]]
+    """The value of each field in `group_by`."""
+    points: list[GpuPoint]
+    """Oldest first. A step without data has no point."""
+
+
+@dataclass
+class GpuHistory(History):
+    """GPU use over time."""
+
+    start: datetime
+    """The start asked for, rounded down to a step."""
+    end: datetime
+    """The end asked for, rounded up to a step. It is excluded."""
+    step_seconds: Optional[int]
+    """Null where steps differ in length."""
+    series: list[GpuSeries]
+    """One for each group that has data."""
+
+
+@dataclass
+class UsagePoint(Reply):
+    """Usage in one step. An attempt's hours are spread over the steps that it overlaps."""
+
+    time: datetime
+    """When the step begins."""
+    partial: bool
+    """True if the step is not over yet."""
+    jobs: int
+    """Attempts that ended in this step."""
+    failed_jobs: int
+    """Those of them with any outcome but `succeeded`."""
+    wall_hours: Optional[float]
+    """Elapsed time of finished attempts, in hours."""
+    core_hours: Optional[float]
+    """Elapsed time times cores reserved, in hours."""
+    gpu_hours: Optional[float]
+    """Elapsed time times GPUs reserved, in hours."""
+    wasted_core_hours: Optional[float]
+    """Core-hours of failed attempts."""
+    cpu_efficiency_percent: Optional[float]
+    """CPU time over core time, of attempts that know both. May pass 100."""
+    unfinished_core_hours: Optional[float]
+    """Core-hours of running and lost attempts."""
+    unfinished_gpu_hours: Optional[float]
+    """GPU-hours of running and lost attempts."""
+
+
+@dataclass
+class UsageSeries(Reply):
+    """One group's usage over time."""
+
+    key: dict[str, Optional[Union[str, int]]]
+    """The value of each field in `group_by`."""
+    points: list[UsagePoint]
+    """Oldest first. A step without data has no point."""
+
+
+@dataclass
+class UsageHistory(History):
+    """Who used what, over time."""
+
+    start: datetime
+    """The start asked for, rounded down to a step."""
+    end: datetime
+    """The end asked for, rounded up to a step. It is excluded."""
+    step_seconds: Optional[int]
+    """Null where steps differ in length."""
+    series: list[UsageSeries]
+    """One for each group that has data."""
+
+
+@dataclass
+class QueuePoint(Reply):
+    """Demand in one step: by default the mean over its 5-minute slots of the sum over queues."""
+
+    time: datetime
+    """When the step begins."""
+    partial: bool
+    """True if the step is not over yet."""
+    tasks_waiting: Optional[float]
+    """Tasks not yet on a worker."""
+    tasks_running: Optional[float]
+    """Tasks on workers."""
+    workers: Optional[float]
+    """Connected workers."""
+    demand: Demand
+    """What the tasks need in all."""
+
+
+@dataclass
+class QueueSeries(Reply):
+    """One group's demand over time."""
+
+    key: dict[str, Optional[Union[str, int]]]
+    """The value of each field in `group_by`."""
+    points: list[QueuePoint]
+    """Oldest first. A step without data has no point."""
+
+
+@dataclass
+class QueueHistory(History):
+    """Demand over time."""
+
+    start: datetime
+    """The start asked for, rounded down to a step."""
+    end: datetime
+    """The end asked for, rounded up to a step. It is excluded."""
+    step_seconds: Optional[int]
+    """Null where steps differ in length."""
+    series: list[QueueSeries]
+    """One for each group that has data."""
+
+
+@dataclass
+class Status(Reply):
+    """The service and its database."""
+
+    version: str
+    """Fleetgauge's version."""
+    engine: str
+    """`timescaledb`, `timescaledb-apache` or `postgresql`."""
+    aggregate_lag_seconds: float
+    """Age of the oldest report that history has yet to count; 0 if there is none."""
+    stale_after_seconds: float
+    """How long a worker may be silent and still count."""
+    samples_since: Optional[datetime]
+    """With retention on, where the raw samples begin."""
+    demo: bool
+    """True if all the data is simulated."""
+
+
+@dataclass
+class Job(Reply):
+    """One attempt of an OpenCue frame, a WMCore job or a native job."""
+
+    id: str
+    """Opaque; the same while the attempt runs and once it has finished."""
+    pool: str
+    """The group of machines that this belongs to."""
+    source: str
+    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    worker: Optional[str]
+    """The host that ran it."""
+    project: Optional[str]
+    """OpenCue's show, or WMCore's workflow."""
+    user: Optional[str]
+    """Who submitted it."""
+    name: Optional[str]
+    """OpenCue's job name, or WMCore's task."""
+    part: Optional[str]
+    """OpenCue's frame name, or WMCore's job id."""
+    outcome: str
+    """`running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost`
+    (unseen for the stale limit).
+    """
+    exit_code: Optional[int]
+    """As the source gives it."""
+    started_at: Optional[datetime]
+    """When it began."""
+    ended_at: Optional[datetime]
+    """When it ended."""
+    wall_seconds: Optional[float]
+    """Elapsed time of a finished attempt, in seconds."""
+    cpu_seconds: Optional[float]
+    """CPU time of all threads, in seconds."""
+    cores: Optional[float]
+    """Cores reserved for it."""
+    gpus: Optional[float]
+    """GPUs reserved for it."""
+    devices: list[str]
+    """Keys of the devices that it holds."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    peak_gpu_memory_bytes: Optional[int]
+    """Highest GPU memory in use, in bytes."""
+    source_id: str
+    """Its identity at the source: for a native job, the sender's `id`."""
+    observed_at: datetime
+    """When it was last reported on."""
+
+
+@dataclass
+class JobPage(Reply):
+    """Attempts, newest first."""
+
+    items: list[Job]
+    """One page of the list."""
+    next_cursor: Optional[str]
+    """Pass it as `cursor` for the next page; null on the last one."""
+
+
+@dataclass
+class Step(Reply):
+    """One step of a job."""
+
+    name: str
+    """As the source names it."""
+    succeeded: Optional[bool]
+    """Whether the step succeeded."""
+    started_at: Optional[datetime]
+    """When it began."""
+    ended_at: Optional[datetime]
+    """When it ended."""
+    cpu_seconds: Optional[float]
+    """CPU time of all threads, in seconds."""
+    threads: Optional[int]
+    """Threads used."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    read_bytes: Optional[int]
+    """Bytes read from storage."""
+    written_bytes: Optional[int]
+    """Bytes written to storage."""
+    input_files: Optional[int]
+    """Number of files read."""
+    output_files: Optional[int]
+    """Number of files written."""
+
+
+@dataclass
+class JobError(Reply):
+    """One error that a job recorded."""
+
+    step: Optional[str]
+    """The step that recorded it."""
+    exit_code: Optional[int]
+    """The source's code for it."""
+    type: Optional[str]
+    """The source's name for it."""
+    details: Optional[str]
+    """Its text, cut if long."""
+
+
+@dataclass
+class JobDetail(Reply):
+    """An attempt with its steps, errors and file counts."""
+
+    id: str
+    """Opaque; the same while the attempt runs and once it has finished."""
+    pool: str
+    """The group of machines that this belongs to."""
+    source: str
+    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    worker: Optional[str]
+    """The host that ran it."""
+    project: Optional[str]
+    """OpenCue's show, or WMCore's workflow."""
+    user: Optional[str]
+    """Who submitted it."""
+    name: Optional[str]
+    """OpenCue's job name, or WMCore's task."""
+    part: Optional[str]
+    """OpenCue's frame name, or WMCore's job id."""
+    outcome: str
+    """`running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost`
+    (unseen for the stale limit).
+    """
+    exit_code: Optional[int]
+    """As the source gives it."""
+    started_at: Optional[datetime]
+    """When it began."""
+    ended_at: Optional[datetime]
+    """When it ended."""
+    wall_seconds: Optional[float]
+    """Elapsed time of a finished attempt, in seconds."""
+    cpu_seconds: Optional[float]
+    """CPU time of all threads, in seconds."""
+    cores: Optional[float]
+    """Cores reserved for it."""
+    gpus: Optional[float]
+    """GPUs reserved for it."""
+    devices: list[str]
+    """Keys of the devices that it holds."""
+    peak_rss_bytes: Optional[int]
+    """Highest resident memory, in bytes."""
+    peak_gpu_memory_bytes: Optional[int]
+    """Highest GPU memory in use, in bytes."""
+    source_id: str
+    """Its identity at the source: for a native job, the sender's `id`."""
+    observed_at: datetime
+    """When it was last reported on."""
+    steps: list[Step]
+    """In the order in which they ran."""
+    errors: list[JobError]
+    """What the steps recorded."""
+    input_files: Optional[int]
+    """Number of files read."""
+    output_files: Optional[int]
+    """Number of files written."""
+
+
+@dataclass
+class JobSample(Reply):
+    """A running attempt's memory at one time."""
+
+    observed_at: datetime
+    """When the sample was taken."""
+    rss_bytes: Optional[int]
+    """Resident memory, in bytes."""
+    gpu_memory_bytes: Optional[int]
+    """GPU memory in use, in bytes."""
+
+
+@dataclass
+class JobSamplePage(Reply):
+    """Samples of one attempt, oldest first."""
+
+    items: list[JobSample]
+    """One page of the list."""
+    next_cursor: Optional[str]
+    """Pass it as `cursor` for the next page; null on the last one."""
+
+
+@dataclass
+class Finding(Reply):
+    """Something that needs a person's attention."""
+
+    kind: str
+    """`idle_allocated_gpu`, `gpu_missing`, `worker_stale`, `worker_doubled`, `queue_starved` or
+    `worker_failing`.
+    """
+    pool: str
+    """The group of machines that this belongs to."""
+    name: str
+    """The worker's name, or the queue's."""
+    device: Optional[str]
+    """The device's key."""
+    project: Optional[str]
+    """The project of the device's last holder."""
+    user: Optional[str]
+    """The user of the device's last holder."""
+    message: str
+    """The finding in a sentence."""
+    evidence: dict[str, Any]
+    """The figures behind it; the keys depend on `kind`."""
+
+
+@dataclass
+class FindingPage(Reply):
+    """Findings, by kind, pool, name and device."""
+
+    items: list[Finding]
+    """One page of the list."""
+    next_cursor: Optional[str]
+    """Pass it as `cursor` for the next page; null on the last one."""
+
+
+@dataclass
+class Removal(Reply):
+    """What a deletion covers."""
+
+    reports: int
+    """Reports that match."""
+    deleted: bool
+    """False when they were only counted."""
+
+
+@dataclass
+class Health(Reply):
+    """A passed health check."""
+
+    status: str
+    """Always `ok`."""
