@@ -1,0 +1,45 @@
+"""Reading another system's HTTP endpoint, within a time and a size."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+
+import httpx
+
+from fleetgauge_client.collect.notices import CollectorError
+
+_LIMIT_BYTES = 128 * 2**20
+
+
+class StatusError(CollectorError):
+    def __init__(self, url: str, response: httpx.Response) -> None:
+        # Without the body, which could repeat a key.
+        super().__init__(f"{url} answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}")
+        self.status = response.status_code
+
+
+def open_session(headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
+    """It follows no redirect, so a key goes only where the operator said."""
+    return httpx.AsyncClient(headers=headers, timeout=None, limits=httpx.Limits(max_connections=None))
+
+
+async def fetch(session: httpx.AsyncClient, url: str, seconds: float) -> bytes:
+    try:
+        return await asyncio.wait_for(_read(session, url), seconds)
+    except asyncio.TimeoutError:
+        raise CollectorError(f"{url} gave no whole answer in {seconds:g} s") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise CollectorError(f"cannot read {url}: {str(error) or type(error).__name__}") from None
+
+
+async def _read(session: httpx.AsyncClient, url: str) -> bytes:
+    async with session.stream("GET", url) as response:
+        if response.status_code != 200:
+            raise StatusError(url, response)
+        body = bytearray()
+        async for part in response.aiter_bytes():
+            body += part
+            if len(body) > _LIMIT_BYTES:
+                raise CollectorError(f"the answer of {url} is past the limit of {_LIMIT_BYTES} bytes")
+        return bytes(body)
