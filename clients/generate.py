@@ -47,7 +47,7 @@ def _type(schema: Schema, name: str = "", time: str = "datetime") -> str:
     """Enums are plain text, since the server may add values."""
     if "$ref" in schema:
         return str(schema["$ref"].rpartition("/")[2])
-    kind = schema.get("type", "string" if "enum" in schema else None)
+    kind = schema.get("type", "string" if "enum" in schema else "")
     choices = schema.get("anyOf") or schema.get("oneOf") or (isinstance(kind, list) and [{"type": x} for x in kind])
     if choices:
         types = list(dict.fromkeys(_type(choice, name, time) for choice in choices))
@@ -95,7 +95,7 @@ def _replies(schemas: Schema) -> str:
 
 def _inputs(schemas: Schema) -> str:
     lines = [
-        f'"""Fleetgauge\'s own report shapes, for type checkers. {_NOTICE}"""',
+        f'"""Fleetgauge\'s own report shapes. {_NOTICE}"""',
         "from datetime import datetime",
         "from typing import Any, Optional, TypedDict, Union",
     ]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 _R = TypeVar("_R", bound="Reply")
 _FRACTION = re.compile(r"\.([0-9]+)")
@@ -20,7 +20,7 @@ class Reply:
 
 class History(Reply):
     def rows(self) -> list[dict[str, Any]]:
-        """A flat row per point, for `pandas.DataFrame(rows)`: the series' key, `time`, then the values."""
+        """A flat row per point, for `pandas.DataFrame(rows)`: the series' key, `time`, and values named as in CSV."""
         return [
             {**series["key"], **flatten(point), "time": parse_time(point["time"])}
             for series in self.raw["series"]
@@ -31,7 +31,7 @@ class History(Reply):
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     row: dict[str, Any] = {}
     for key, value in values.items():
-        row.update(flatten(value, f"{prefix}{key}_") if isinstance(value, dict) else {prefix + key: value})
+        row.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
     return row
 
 
@@ -46,7 +46,7 @@ def decode(kind: type[_R], raw: Any) -> _R:
     if not isinstance(raw, dict):
         raise TypeError(f"{kind.__name__} must be an object")
     values = {}
-    for name, read, nullable in _plan(kind):
+    for name, read, nullable in _plan(cast("Any", kind)):
         value = raw.get(name)
         if value is None and not nullable:
             raise ValueError(f"{kind.__name__} lacks {name}")

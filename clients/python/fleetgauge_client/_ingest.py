@@ -46,10 +46,11 @@ def ingest(
     except FleetgaugeError as error:
         error.stored = result
         raise
+    status = result.raw.pop("status", 422)
     if result.rejected and not (result.accepted or result.duplicates or result.skipped):
         count, reason = len(result.rejected), result.rejected[0].reason
         detail = reason if count == 1 else f"all {count} reports were rejected; the first: {reason}"
-        raise ApiError(result.raw.get("status", 422), detail, rejected=result.rejected)
+        raise ApiError(status, detail, rejected=result.rejected)
     return result
 
 
@@ -82,7 +83,7 @@ def send(
                 yield from send(halves, total, retries, pool, labels, content_type)
             elif error.rejected:
                 _add(total, part, {"status": error.status, "rejected": [one.raw for one in error.rejected]})
-            elif error.status == 413 and part.positions != [0] and part.positions:
+            elif error.status == 413 and part.positions:
                 _add(total, part, {"status": 413, "rejected": [{"index": 0, "reason": error.detail}]})
             else:
                 raise

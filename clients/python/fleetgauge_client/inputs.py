@@ -1,4 +1,4 @@
-"""Fleetgauge's own report shapes, for type checkers. Generated from openapi.json by clients/generate.py: do not edit."""
+"""Fleetgauge's own report shapes. Generated from openapi.json by clients/generate.py: do not edit."""
 
 from datetime import datetime
 from typing import Optional, TypedDict, Union

@@ -5,13 +5,11 @@ The opcodes are read as data. A name in the pickle is only looked up in a table 
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 import math
 import pickletools
 import re
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +58,8 @@ _LITERALS = {
     *("STRING", "BINSTRING", "SHORT_BINSTRING", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8", "BYTEARRAY8"),
     *("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
 }
+_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|(.))")
+_ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 _TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "EMPTY_LIST": 0, "EMPTY_SET": 0}
 
 
@@ -118,16 +118,14 @@ class _Machine:
         self._memo: dict[int, Any] = {}
 
     def run(self) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Of unknown escapes in strings.
-            for _ in range(MAX_OPCODES):
-                if (opcode := _OPCODES.get(code := self._stream.read(1))) is None:
-                    raise ValueError(f"{code!r} is not an opcode" if code else "it has no end")
-                if opcode.name == "STOP":
-                    if self._stream.read().strip(b"\0\x1a \t\r\n"):
-                        raise FleetgaugeError("more data follows the pickle: keep each report in a file of its own")
-                    return self._stack.pop()
-                self._step(opcode.name, self._argument(opcode))
+        for _ in range(MAX_OPCODES):
+            if (opcode := _OPCODES.get(code := self._stream.read(1))) is None:
+                raise ValueError(f"{code!r} is not an opcode" if code else "it has no end")
+            if opcode.name == "STOP":
+                if self._stream.read().strip(b"\0\x1a \t\r\n"):
+                    raise FleetgaugeError("more data follows the pickle: keep each report in a file of its own")
+                return self._stack.pop()
+            self._step(opcode.name, self._argument(opcode))
         raise FleetgaugeError(f"the pickle is past the limit of {MAX_OPCODES} opcodes")
 
     def _argument(self, opcode: pickletools.OpcodeInfo) -> Any:
@@ -138,7 +136,7 @@ class _Machine:
             line = self._stream.readline()
             if len(line) < 3 or line[:1] not in b"'\"" or line[-2:] != line[:1] + b"\n":
                 raise ValueError("a string has no end")
-            return codecs.decode(line[1:-2], "unicode_escape").encode("latin-1").decode("utf-8", "replace")
+            return _ESCAPE.sub(_unescape, line[1:-2]).decode("utf-8", "replace")
         if opcode.name in _TEXT_NUMBERS:
             return opcode.arg.reader(io.BytesIO(self._stream.readline(_LONGEST_NUMBER)))
         value = opcode.arg.reader(self._stream)
@@ -211,6 +209,10 @@ class _Machine:
         if not isinstance(self._stack[-1], kind):
             raise ValueError("it adds items to what is not a container")
         return self._stack[-1]
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return bytes([int(match[1], 16)]) if match[1] else _ESCAPED.get(match[2], match[2])
 
 
 def _named(module: Any, name: Any) -> _Name:

@@ -19,6 +19,7 @@ OPENCUE_REQUESTS = {
     "frameCompleteReport": "opencue/completion",
 }
 _RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
+_MANAGER_TYPES = ("vine_manager", "wq_master")
 _QUEUE_KEYS = {"tasks_waiting", "tasks_running", "tasks_left", "demand"}
 _WORKER_KEYS = {*_RESOURCES, "state", "labels", "kind", "workers", "unified_memory"}
 _GPUSTACK_KEYS = {"system_reserved", "heartbeat_time", "worker_uuid", "unreachable", "pagination"}
@@ -55,9 +56,10 @@ def route_of(report: Any) -> str | None:
     if isinstance(report.get("host"), Mapping):
         # A boot report and the status of an idle host look alike, and mean the same.
         return "opencue/status"
-    if "type" in keys and "data" in keys and "name" not in keys:
+    if "type" in keys and isinstance(report.get("data"), Mapping) and "name" not in keys:
         return "gpustack"
-    if isinstance(report.get("type"), str) or "lastheardfrom" in keys:
+    # The server skips the catalog's other records, so a `type` alone must not make anything pass for one.
+    if report.get("type") in _MANAGER_TYPES or "lastheardfrom" in keys or keys >= {"type", "port"}:
         return "taskvine"
     if "outcome" in keys:
         return "frames" if report["outcome"] == "running" else "jobs"
@@ -73,10 +75,10 @@ def _native_route_of(report: Mapping[str, Any]) -> str | None:
     if "id" in keys and keys & {"rss_bytes", "worker", "started_at", "gpu_memory_bytes", "project", "user"}:
         # A finished job that lacks its outcome must be rejected, not shown as running.
         return "jobs" if keys & {"ended_at", "exit_code", "wall_seconds"} else "frames"
-    if keys & _QUEUE_KEYS:
-        return "queues"
     if "name" not in keys:
         return None
+    if keys & _QUEUE_KEYS:
+        return "queues"
     if keys & _WORKER_KEYS:
         return "workers"
     if "devices" in keys:

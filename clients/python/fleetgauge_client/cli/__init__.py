@@ -9,12 +9,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from fleetgauge_client.cli import common
+from fleetgauge_client.cli import common, reading, send
 from fleetgauge_client.errors import FleetgaugeError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Imported here, since they import this package.
+    # Imported here, since it imports this package.
     from fleetgauge_client import collect
 
     for stream in (sys.stdout, sys.stderr):
@@ -23,7 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fleetgauge-client", description="Send reports to Fleetgauge, and read it.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('fleetgauge-client')}")
     subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    send.register(subcommands)
     collect.register(subcommands)
+    reading.register(subcommands)
     arguments = parser.parse_args(argv)
     try:
         status: int | None = arguments.run(arguments)

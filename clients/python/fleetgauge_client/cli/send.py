@@ -1,0 +1,207 @@
+"""`fleetgauge-client send`: files, folders and standard input."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import stat
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from datetime import datetime, timedelta, timezone
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from fleetgauge_client import _ingest
+from fleetgauge_client._bodies.parts import Part, Splitter
+from fleetgauge_client._bodies.routes import ROUTES
+from fleetgauge_client._calls import fixed_time, now
+from fleetgauge_client.cli import common
+from fleetgauge_client.errors import ApiError, FleetgaugeError, UnreachableError
+from fleetgauge_client.replies import IngestResult
+
+_STANDARD_INPUT = "-"
+_NOTES_PER_FILE = 10
+# Any other status is about the server or the token, and would meet every later file too.
+_STATUSES_OF_ONE_FILE = (400, 408, 413, 415, 422, 500)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_DIGESTED_BYTES = 2**16
+_STALE_BY_DEFAULT = timedelta(minutes=5)
+
+
+def register(subcommands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subcommands.add_parser(
+        "send",
+        help="send reports from files, folders or standard input",
+        description="Sends reports, recognising each one's source from its content. Sending a file again is safe.",
+        epilog="The exit status is 0 only if every report is stored, already was, or is of a kind that is skipped.",
+    )
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="a file, a folder, or - for standard input")
+    common.add_connection_options(parser)
+    parser.add_argument("--pool", help="the pool of reports that have no pool key")
+    parser.add_argument("--label", action="append", metavar="KEY=VALUE", help="a label for the workers; repeatable")
+    parser.add_argument(
+        "--observed-at",
+        type=_time,
+        metavar="TIME",
+        help="date the reports, such as `now` (default: their own time, else their file's modification time)",
+    )
+    parser.add_argument("--route", choices=ROUTES, metavar="ROUTE", help=f"do not guess: one of {', '.join(ROUTES)}")
+    parser.add_argument("--quiet", "-q", action="store_true", help="print only errors and the summary")
+    parser.set_defaults(run=partial(_run, parser))
+
+
+def _time(text: str) -> str:
+    try:
+        fixed_time(text)
+    except FleetgaugeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
+
+
+def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    if not arguments.paths and sys.stdin.isatty():
+        parser.error("name a file or a folder, or pipe reports in")
+    sender = _Sender(arguments)
+    with sender.client:
+        return sender.send_all(arguments.paths or [_STANDARD_INPUT])
+
+
+class _Sender:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.client = common.client_from(arguments)
+        self._arguments = arguments
+        self._counts = dict.fromkeys(("accepted", "duplicates", "skipped", "rejected", "warnings"), 0)
+        self._failed = 0
+        self._old_samples = 0
+        self._shows_progress = sys.stderr.isatty() and not arguments.quiet
+
+    def send_all(self, paths: list[str]) -> int:
+        names = list(dict.fromkeys(name for path in paths for name in self._files(path)))
+        total, tried, status = len(names) + self._failed, 0, 0
+        try:
+            for tried, name in enumerate(names, 1):
+                self._send_file(name, f"[{tried}/{len(names)}] ")
+        except FleetgaugeError:
+            status = 1
+        except KeyboardInterrupt:
+            self._say("interrupted: it is safe to send the same files again")
+            status = 130
+        if self._old_samples and not self._arguments.quiet:
+            self._say(
+                f"note: samples without a time ({self._old_samples}) took their file's, which is not recent. "
+                "To make them current, pass --observed-at now"
+            )
+        untried = f", {len(names) - tried} not tried" if tried < len(names) else ""
+        counts = ", ".join(f"{count} {name}" for name, count in self._counts.items())
+        self._progress("")
+        print(f"{total} {'file' if total == 1 else 'files'}, {self._failed} failed{untried}: {counts}")
+        return status or int(self._failed > 0)
+
+    def _files(self, path: str) -> list[str]:
+        if path == _STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise.)
+            return [path]
+        failed = self._failed
+        names = list(self._walk(Path(path), set()))
+        if not names and failed == self._failed:
+            self._fail(path, "the folder holds no files")
+        return names
+
+    def _walk(self, folder: Path, seen: set[Path]) -> Iterator[str]:
+        try:
+            seen.add(folder.resolve())
+            for entry in sorted(folder.iterdir()):
+                if entry.name.startswith("."):
+                    continue
+                if entry.is_dir():
+                    yield from () if entry.resolve() in seen else self._walk(entry, seen)
+                elif entry.is_file() or not entry.exists():  # A pipe would block; a broken link is an error.
+                    yield str(entry) if str(entry) != _STANDARD_INPUT else "./-"
+        except OSError as error:
+            self._fail(str(folder), error.strerror or str(error))
+
+    def _send_file(self, name: str, counter: str) -> None:
+        """Raises only what would stop every other file too."""
+        shown = "standard input" if name == _STANDARD_INPUT else name
+        result, routes = _ingest.empty_result(), set[str]()
+        problem: str | None = "not sent in full"
+
+        def watched(parts: Iterable[Part]) -> Iterator[Part]:
+            for part in parts:
+                routes.add(part.route)
+                yield part
+                self._progress(f"{counter}{shown}: {result.accepted + result.duplicates} reports")
+
+        self._progress(counter + shown)
+        try:
+            with nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else Path(name).open("rb") as stream:
+                stated = self._arguments.observed_at
+                time = fixed_time(stated) if stated else _time_of_file(stream)
+                reject = partial(_ingest.reject, result)
+                splitter = Splitter(self._arguments.route, time, overrides=bool(stated), reject=reject)
+                parts = watched(splitter.of_stream(stream))
+                options = (self.client.retries, self._arguments.pool, self._arguments.label)
+                self.client._one(_ingest.send(parts, result, *options))
+            if not stated and now() - time > _STALE_BY_DEFAULT:
+                self._old_samples += splitter.undated_samples
+            problem = None
+        except OSError as error:
+            problem = error.strerror or str(error)
+        except FleetgaugeError as error:
+            problem = str(error)
+            if isinstance(error, UnreachableError) or (
+                isinstance(error, ApiError) and error.status not in _STATUSES_OF_ONE_FILE
+            ):
+                raise
+        finally:
+            self._account(counter, shown, routes, result, problem)
+
+    def _account(self, counter: str, name: str, routes: set[str], result: IngestResult, problem: str | None) -> None:
+        counts = (result.accepted, result.duplicates, result.skipped, len(result.rejected), len(result.warnings))
+        for key, count in zip(self._counts, counts):
+            self._counts[key] += count
+        if not self._arguments.quiet and (any(counts) or not problem):
+            summary = ", ".join(f"{count} {key}" for key, count in zip(self._counts, counts) if count)
+            sources = f" ({', '.join(sorted(routes))})" if routes else ""
+            self._say(f"{counter}{name}{sources}: {summary or 'no reports'}")
+            self._notes(name, "warning", [(one.index, one.message) for one in result.warnings])
+        self._notes(name, "rejected", [(one.index, one.reason) for one in result.rejected])
+        if problem:
+            self._fail(name, problem)
+        else:
+            self._failed += bool(result.rejected)
+
+    def _notes(self, name: str, kind: str, notes: list[tuple[int, str]]) -> None:
+        for index, message in sorted(notes)[:_NOTES_PER_FILE]:
+            self._say(f"{name}: report {index + 1}: {kind}: {message}")
+        if len(notes) > _NOTES_PER_FILE:
+            self._say(f"{name}: {kind}: and {len(notes) - _NOTES_PER_FILE} more")
+
+    def _fail(self, name: str, problem: str) -> None:
+        self._failed += 1
+        self._say(f"{name}: error: {problem}")
+
+    def _say(self, line: str) -> None:
+        self._progress("")
+        print(common.printable(line), file=sys.stderr)
+
+    def _progress(self, line: str) -> None:
+        if self._shows_progress:
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r\x1b[K{common.printable(line)[:width]}", end="", file=sys.stderr, flush=True)
+
+
+def _time_of_file(stream: IO[bytes]) -> datetime:
+    """The same whenever an unchanged file is sent. A pipe has only the present."""
+    status = os.fstat(stream.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        return now()
+    start = stream.tell()
+    digest = zlib.crc32(stream.read(_DIGESTED_BYTES))
+    stream.seek(start)
+    # Files that were written or unpacked together share a time, and of one worker's samples only the first would stay.
+    spread = 10**6 if status.st_mtime_ns % 10**9 == 0 else 1000
+    return _EPOCH + timedelta(microseconds=status.st_mtime_ns // 1000 + digest % spread)

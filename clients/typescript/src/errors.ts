@@ -1,0 +1,27 @@
+import type { IngestResult, Schemas } from "./types.js";
+
+/** The parent of every error here. By itself: input or a reply that cannot be read. */
+export class FleetgaugeError extends Error {
+  override name = "FleetgaugeError";
+  /** If reports went in several requests and a later one failed, the result of those before it. */
+  stored?: IngestResult;
+}
+
+/** No reply came. The server may have acted on the request all the same. */
+export class UnreachableError extends FleetgaugeError {
+  override name = "UnreachableError";
+}
+
+/** The server answered with an error. `retryAfter` is in seconds. */
+export class ApiError extends FleetgaugeError {
+  override name = "ApiError";
+
+  constructor(
+    readonly status: number,
+    readonly detail: string,
+    readonly retryAfter?: number,
+    readonly rejected: Schemas["Rejection"][] = [],
+  ) {
+    super(`${detail} (HTTP ${status})`);
+  }
+}

@@ -1,0 +1,6 @@
+export { Client } from "./client.js";
+export type { ClientOptions, IngestOptions, RequestOptions, Update } from "./client.js";
+export { ApiError, FleetgaugeError, UnreachableError } from "./errors.js";
+export { rows } from "./rows.js";
+export type { components, operations, paths } from "./schema.js";
+export type { IngestResult, IngestRoute, Item, Query, Reply, Report, Schemas } from "./types.js";
