@@ -25,7 +25,9 @@ MAX_DEPTH = 100
 _LONGEST_NUMBER = 400
 
 # Protocols 2 and later have a header; 0 and 1 begin by naming a class, or with an empty container.
-_START = re.compile(rb"\x80[\x02-\x09]|\(?[ci][\w.]{1,200}\r?\n\w{1,200}\r?\n[pq(]|\([dl]p[0-9]|[}\]]q[\x00\x01]")
+_START = re.compile(
+    rb"\x80[\x02-\x09]|\(?[ci][\w.]{1,200}\r?\n\w{1,200}\r?\n(?:p[0-9]|q|\()|\([dl]p[0-9]|[}\]]q[\x00\x01]"
+)
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _ROLES = {
     "WMCore.Configuration.ConfigSection": "section",

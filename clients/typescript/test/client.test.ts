@@ -1,0 +1,124 @@
+/** Needs a server at FLEETGAUGE_URL; tests/clients/test_typescript_sdk.py starts one. */
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { test } from "node:test";
+
+import { ApiError, Client, UnreachableError, rows } from "../src/index.js";
+import { proxy } from "./proxy.js";
+
+assert.ok(process.env.FLEETGAUGE_URL, "set FLEETGAUGE_URL to a server for tests");
+const client = new Client();
+const host = (name: string, total = 8) => ({ name, cores: { total } });
+
+async function workers(pool: string, count: number) {
+  for await (const { answer } of client.watch("/v1/workers", { pool })) {
+    if (answer && answer.items.length >= count) return answer.items;
+  }
+  throw new Error("the watch ended");
+}
+
+test("paging yields every item once", async () => {
+  const pool = randomUUID();
+  const names = [0, 1, 2, 3, 4].map((index) => `node & ${index}+é`);
+  await client.ingest("workers", names.map((name) => host(name)), { pool, label: "rack=a" });
+  await workers(pool, names.length);
+  const found: string[] = [];
+  for await (const worker of client.items("/v1/workers", { pool, label: "rack=a", limit: 2 })) found.push(worker.name);
+  assert.deepEqual(found, names);
+  assert.equal((await client.get("/v1/capacity/fit", { pool: [pool], cores: 4 })).slots, 10);
+  assert.equal((await client.delete("/v1/data", { pool })).reports, 5);
+});
+
+test("jobs, history, CSV and text", async () => {
+  const pool = randomUUID();
+  const [start, end] = [new Date("2025-03-03T10:00:00Z"), new Date("2025-03-03T11:00:00Z")];
+  const times = { started_at: start.toISOString(), ended_at: end.toISOString() };
+  await client.ingest("jobs", { id: "1", outcome: "failed", cores: 3, ...times }, { pool });
+  await client.ingest("workers", host("a"), { pool, observed_at: "2025-03-03T10:00:00" });
+  await client.post("/v1/refresh");
+  const [job] = (await client.get("/v1/jobs", { pool })).items;
+  assert.equal((await client.get("/v1/jobs/{id}", { id: job!.id })).wall_seconds, 3600);
+  assert.equal(rows(await client.get("/v1/usage", { pool, start, end }))[0]?.core_hours, 3);
+  const query = { pool, start, end, step: "5m", group_by: "worker" } as const;
+  const [row] = rows(await client.get("/v1/capacity/history", query));
+  assert.equal(row?.["cores.total"], 8);
+  assert.equal((await client.csv("/v1/capacity/history", query)).split(/\r?\n/)[0], Object.keys(row!).join());
+  assert.match(await client.get("/metrics"), /fleetgauge_/);
+});
+
+test("errors name their cause, and the types refuse what the server would", async () => {
+  // @ts-expect-error: no such parameter
+  await assert.rejects(client.get("/v1/capacity", { colour: "red" }), { status: 400, detail: /colour/ });
+  // @ts-expect-error: no such route
+  await assert.rejects(client.get("/v1/nothing"), { status: 404 });
+  // @ts-expect-error: a worker needs a name
+  const nameless = client.ingest("workers", { cores: { total: 1 } });
+  await assert.rejects(nameless, (error) => error instanceof ApiError && error.rejected.length === 1);
+  // @ts-expect-error: no such field
+  assert.equal((await client.get("/v1/status")).colour, undefined);
+  await assert.rejects(client.get("/v1/capacity", { pool: [] }), /pool is an empty list/);
+  await assert.rejects(client.get("/v1/jobs/{id}"), /needs its id/);
+  assert.throws(() => new Client({ url: "127.0.0.1:8000" }), /must be of the form/);
+});
+
+test("a lost reply doubles nothing, and every undated sample is kept", async (t) => {
+  for (const observed_at of [undefined, "now-1m"]) {
+    const pool = randomUUID();
+    const { url } = await proxy(t, client.url, "lose");
+    const result = await new Client({ url }).ingest("workers", [host("a", 1), host("a", 2)], { pool, observed_at });
+    assert.deepEqual([result.accepted, result.duplicates], [0, 2]);
+    assert.equal((await client.delete("/v1/data", { pool })).reports, 2);
+    assert.equal((await workers(pool, 1))[0]?.cores.total, 2);
+  }
+});
+
+test("a source's own time stands", async () => {
+  const pool = randomUUID();
+  const reports = [
+    { name: "dated", state: "ready", status: {}, heartbeat_time: "2025-03-03T10:00:00Z" },
+    { name: "undated", state: "ready", status: {} },
+  ];
+  await client.ingest("gpustack", reports, { pool });
+  assert.deepEqual((await workers(pool, 2)).map((one) => one.state), ["stale", "ready"]);
+});
+
+test("a raw body is retried only if it has a time", async (t) => {
+  const [pool, body] = [randomUUID(), JSON.stringify(host("a"))];
+  const flaky = new Client(await proxy(t, client.url, "lose", "lose"));
+  await assert.rejects(flaky.ingestRaw("workers", body, { pool }), UnreachableError);
+  assert.equal((await flaky.ingestRaw("workers", body, { pool, observed_at: "now-1m" })).duplicates, 1);
+});
+
+test("many reports go gzipped in batches, halved on 413, and keep their indexes", async (t) => {
+  const front = await proxy(t, client.url, [413]);
+  const reports = Array.from({ length: 5002 }, (_, index) => ({ name: index < 5001 ? "q" : "", tasks_waiting: index }));
+  const result = await new Client(front).ingest("queues", reports, { pool: randomUUID() });
+  assert.deepEqual([result.accepted, result.rejected.map((one) => one.index)], [5001, [5001]]);
+  assert.deepEqual([front.requests.length, front.requests[0]?.["content-encoding"]], [4, "gzip"]);
+});
+
+test("a passing error is retried, unless Retry-After is too far off", async (t) => {
+  const front = await proxy(t, client.url, [502], [429, { "Retry-After": "3600" }]);
+  await assert.rejects(new Client({ ...front, token: "secret" }).get("/v1/status"), { status: 429, retryAfter: 3600 });
+  assert.deepEqual(front.requests.map((one) => one.authorization), ["Bearer secret", "Bearer secret"]);
+});
+
+test("watch withdraws its answer in an outage, gives it again after, and can be aborted", async (t) => {
+  const pool = randomUUID();
+  const front = await proxy(t, client.url);
+  const stop = new AbortController();
+  const updates = new Client(front).watch("/v1/capacity/fit", { pool, cores: 2, wait: "1s" }, stop);
+  const next = async () => (await updates.next()).value;
+  assert.equal((await next()).error.status, 409);
+  await client.ingest("workers", host("a"), { pool });
+  assert.equal((await next()).answer.slots, 4);
+  front.faults.push([503], [502]);
+  assert.equal((await next()).answer, null);
+  assert.equal((await next()).answer.slots, 4);
+  await client.ingest("workers", host("a", 16), { pool });
+  assert.equal((await next()).answer.slots, 8);
+  assert.ok(front.requests.at(-1)?.["if-none-match"]);
+  const pending = next();
+  stop.abort();
+  await assert.rejects(pending, { name: "AbortError" });
+});
