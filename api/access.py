@@ -1,92 +1,86 @@
 """Who may do what."""
 
-from collections.abc import Collection
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import NamedTuple, get_args
+from typing import get_args
 from urllib.parse import urlsplit
 
-from api.fresh import Fresh
+from api.grants import EVERYTHING, Grant, StoredGrants
 from api.problems import HttpError
 from api.settings import Settings
 from storage import tokens
-from storage.database import Pool
-from storage.errors import StorageError
+from storage.errors import UnavailableError
 from storage.tokens import Scope
 
 Headers = dict[bytes, bytes]
 
-_TOKENS_SECONDS = 1
 _RANKS = {scope: rank for rank, scope in enumerate(get_args(Scope))}
 _FORWARDING = frozenset(
-    (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
+    (
+        *(b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-port", b"x-forwarded-proto"),
+        *(b"x-forwarded-server", b"x-real-ip", b"x-client-ip", b"true-client-ip", b"cf-connecting-ip"),
+    )
 )
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="fleetgauge"'}
 
 
-class Grant(NamedTuple):
-    scope: Scope
-    pools: frozenset[str] | None = None
-    """None stands for every pool."""
-
-    def check_pools(self, pools: Collection[str]) -> None:
-        if self.pools is not None and (others := sorted(set(pools) - self.pools)):
-            raise HttpError(403, f"this token has no access to the pool {others[0]!r}")
-
-
-EVERYTHING = Grant("admin")
-NOTHING = Grant("read", frozenset())
-
-
 class Gate:
-    def __init__(self, settings: Settings, pool: Pool) -> None:
+    def __init__(self, settings: Settings, stored: StoredGrants) -> None:
         self._is_open = settings.auth == "off"
-        self._pool = pool
+        self._stored = stored
         admin = settings.admin_token
-        self._configured = {tokens.digest(admin.get_secret_value().strip().encode()): EVERYTHING} if admin else {}
-        self._last_known: dict[bytes, Grant] | None = None
-        self._stored = Fresh(self._load, _TOKENS_SECONDS)
+        self._admin_digest = tokens.digest(admin.get_secret_value().strip().encode()) if admin else None
 
     async def admit(self, headers: Headers, peer: str | None, needed: Scope) -> Grant:
         if self._is_open:
             return EVERYTHING
-        grant = await self._identify(headers, peer)
+        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer" or not (secret := secret.strip()):
+            if self._admin_digest or await self._known(needed):
+                raise HttpError(401, "this needs a token: send the header Authorization: Bearer TOKEN", _CHALLENGE)
+            _check_local(headers, peer)
+            return EVERYTHING
+        digest = tokens.digest(secret)
+        if digest == self._admin_digest:
+            return EVERYTHING
+        grant = (await self._known(needed)).get(digest) or await self._just_created(digest)
         if _RANKS[grant.scope] < _RANKS[needed]:
             raise HttpError(403, f"this needs a token with the scope {needed}; this one has {grant.scope}")
         return grant
 
-    async def _identify(self, headers: Headers, peer: str | None) -> Grant:
-        scheme, _, secret = headers.get(b"authorization", b"").strip().partition(b" ")
-        if scheme.lower() == b"bearer":
-            digest = tokens.digest(secret.strip())
-            grant = self._configured.get(digest) or (await self._stored.get()).get(digest)
-            if grant is None:
-                raise HttpError(401, "the token is unknown or revoked", _CHALLENGE)
-            return grant
-        if self._configured or await self._stored.get():
-            raise HttpError(401, "this needs a token: send the header Authorization: Bearer TOKEN", _CHALLENGE)
-        if fault := _why_not_local(headers, peer):
-            raise HttpError(
-                403,
-                f"no token exists yet, so only direct requests from loopback are served, and {fault}: "
-                "run `fleetgauge token create`, or set FLEETGAUGE_ADMIN_TOKEN",
-            )
-        return EVERYTHING
+    async def _known(self, needed: Scope) -> dict[bytes, Grant]:
+        """In an outage the last list still serves for reading, since /metrics must answer then."""
+        stored = self._stored
+        if not stored.is_current:
+            is_reading = needed == "read" and stored.by_digest is not None
+            if not (is_reading and stored.is_failing):
+                await stored.read()
+            if stored.is_failing and not is_reading:
+                raise _cannot_check()
+        return stored.by_digest or {}
 
-    async def _load(self) -> dict[bytes, Grant]:
-        try:
-            async with self._pool.reading() as connection:
-                stored = await tokens.list_all(connection)
-        except StorageError:
-            # /metrics must answer while the database is away; the routes that need it fail by themselves.
-            if self._last_known is None:
-                raise
-            return self._last_known
-        self._last_known = {
-            token.sha256: Grant(token.scope, None if token.pools is None else frozenset(token.pools))
-            for token in stored
-        }
-        return self._last_known
+    async def _just_created(self, digest: bytes) -> Grant:
+        await self._stored.read()
+        if self._stored.is_failing:
+            # A 401 would tell a collector to give up on a token that may be good.
+            raise _cannot_check()
+        if grant := (self._stored.by_digest or {}).get(digest):
+            return grant
+        raise HttpError(401, "the token is unknown or revoked", _CHALLENGE)
+
+
+def _cannot_check() -> UnavailableError:
+    # The caller is not known yet, and the driver's own message can name hosts and users.
+    return UnavailableError("the database is unavailable, so access cannot be checked")
+
+
+def _check_local(headers: Headers, peer: str | None) -> None:
+    if fault := _why_not_local(headers, peer):
+        raise HttpError(
+            403,
+            f"no token exists yet, so only direct requests from loopback are served, and {fault}: "
+            "run `fleetgauge token create`, or set FLEETGAUGE_ADMIN_TOKEN",
+        )
 
 
 def _why_not_local(headers: Headers, peer: str | None) -> str | None:

@@ -1,8 +1,8 @@
 """Receiving and reading request bodies within a bound on memory."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import traceback
+from dataclasses import dataclass
 from typing import Any
 
 from litestar import Request
@@ -10,83 +10,106 @@ from litestar import Request
 from api.access import Headers
 from api.problems import HttpError
 from models import limits
-from models.errors import TooLargeError, UnsupportedFormatError
+from models.errors import InputError, TooLargeError, UnsupportedFormatError
 from models.sources.batch import Batch, Reader
 from models.sources.documents import inflate
-from models.sources.fields import Context
+from models.sources.fields import Context, shown
 
 MAX_HELD_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
-# Smaller bodies always get in, so that a backfill cannot crowd out a host's own reports.
-_SMALL_BYTES = 64 * 2**10
+STALL_SECONDS = 20
+# Small bodies have room of their own, so that a backfill cannot crowd out a host's own reports.
+SMALL_BYTES = 64 * 2**10
+ROOM_FOR_SMALL_BYTES = 32 * 2**20
+ITEM_BYTES = 48
 _INLINE_BYTES = 2 * 2**20
 _ENCODINGS = (b"", b"identity", b"gzip", b"x-gzip")
 
 
 class Uploads:
+    """The bodies that one process holds, from their first byte to their commit."""
+
     def __init__(self) -> None:
-        self._held_bytes = 0
-        self._one_large = asyncio.Lock()
+        self.held_bytes = 0
+        self.one_large = asyncio.Lock()
 
-    @asynccontextmanager
-    async def read(
-        self, request: Request[Any, Any, Any], headers: Headers, reader: Reader, context: Context
-    ) -> AsyncIterator[Batch]:
-        """The request's reports. Their size counts against the limit until the block ends."""
-        _check_headers(headers)
-        held = 0
+    def read(self, request: Request[Any, Any, Any], headers: Headers, reader: Reader, context: Context) -> "_Upload":
+        """`async with` gives the request's reports. Their size counts against the limit until the block ends."""
+        return _Upload(self, request, headers, reader, context)
 
-        def hold(size: int) -> None:
-            nonlocal held
-            if size > limits.BODY_BYTES:
-                raise _too_large()
-            if size > _SMALL_BYTES and self._held_bytes - held + size > MAX_HELD_BYTES:
-                raise HttpError(503, f"past the limit of {MAX_HELD_BYTES} bytes of uploads in progress")
-            self._held_bytes += size - held
-            held = size
 
+@dataclass(slots=True)
+class _Upload:
+    uploads: Uploads
+    request: Request[Any, Any, Any]
+    headers: Headers
+    reader: Reader
+    context: Context
+    held: int = 0
+
+    async def __aenter__(self) -> Batch:
         try:
-            parts = []
-            async for part in _receive(request):
-                hold(held + len(part))
-                parts.append(part)
-            body = inflate(b"".join(parts))
-            parts.clear()
-            hold(len(body))
+            self._check_headers()
+            body = inflate(await self._receive())
+            self._hold(len(body))
             if len(body) <= _INLINE_BYTES:
-                batch = reader(body, context)
+                batch = self.reader(body, self.context)
             else:
                 # In a thread, so that other requests go on; one at a time, since decoding multiplies the size.
-                async with self._one_large:
-                    batch = await asyncio.to_thread(reader, body, context)
-            del body
-            yield batch
-        finally:
-            self._held_bytes -= held
+                async with self.uploads.one_large:
+                    batch = await asyncio.to_thread(self.reader, body, self.context)
+            # A few bytes can stand for many rows.
+            if (weight := ITEM_BYTES * max(batch.items, int(batch.attempt_hours))) > self.held:
+                self._hold(weight)
+            return batch
+        except BaseException as error:
+            self.uploads.held_bytes -= self.held
+            if isinstance(error, InputError | HttpError):
+                # Its frames hold the body, and would last until the next collection of cycles.
+                traceback.clear_frames(error.__traceback__)
+                body, batch = b"", Batch()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self.uploads.held_bytes -= self.held
+
+    def _check_headers(self) -> None:
+        if (encoding := self.headers.get(b"content-encoding", b"").lower()) not in _ENCODINGS:
+            raise UnsupportedFormatError(f"Content-Encoding {shown(encoding.decode('latin-1'))} is not read: use gzip")
+        # The parser has checked that it is a 64-bit number. Announcing a size reserves nothing.
+        self._check_room(_checked_size(int(self.headers.get(b"content-length", b"").lstrip(b"0") or 0)))
+
+    async def _receive(self) -> bytes:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + UPLOAD_SECONDS
+        parts = []
+        while True:
+            left = deadline - clock()
+            try:
+                async with asyncio.timeout(min(left, STALL_SECONDS)):
+                    event: Any = await self.request.receive()
+            except TimeoutError:
+                limit = f"{STALL_SECONDS} s without a byte" if left > STALL_SECONDS else f"{UPLOAD_SECONDS} s in all"
+                raise HttpError(408, f"the upload is past the limit of {limit}", {"Connection": "close"}) from None
+            if event["type"] != "http.request":
+                raise HttpError(400, "the upload was cut short")
+            parts.append(event.get("body", b""))
+            self._hold(_checked_size(self.held + len(parts[-1])))
+            if not event.get("more_body"):
+                return b"".join(parts)
+
+    def _hold(self, size: int) -> None:
+        self._check_room(size)
+        self.uploads.held_bytes += size - self.held
+        self.held = size
+
+    def _check_room(self, size: int) -> None:
+        room = MAX_HELD_BYTES + (ROOM_FOR_SMALL_BYTES if size <= SMALL_BYTES else 0)
+        if self.uploads.held_bytes - self.held + size > room:
+            raise HttpError(503, f"past the limit of {room} bytes of uploads in progress")
 
 
-def _check_headers(headers: Headers) -> None:
-    if (encoding := headers.get(b"content-encoding", b"").strip().lower()) not in _ENCODINGS:
-        raise UnsupportedFormatError(f"Content-Encoding {encoding.decode('latin-1')!r} is not supported: use gzip")
-    length = headers.get(b"content-length", b"").strip()
-    if length.isdigit() and int(length) > limits.BODY_BYTES:
-        raise _too_large()
-
-
-def _too_large() -> TooLargeError:
-    return TooLargeError(f"the body is past the limit of {limits.BODY_BYTES} bytes: send it in parts")
-
-
-async def _receive(request: Request[Any, Any, Any]) -> AsyncIterator[bytes]:
-    deadline = asyncio.get_running_loop().time() + UPLOAD_SECONDS
-    while True:
-        try:
-            async with asyncio.timeout_at(deadline):
-                event: Any = await request.receive()
-        except TimeoutError:
-            raise HttpError(408, f"the upload is past the limit of {UPLOAD_SECONDS} s") from None
-        if event["type"] != "http.request":
-            raise HttpError(400, "the upload was cut short")
-        yield event.get("body", b"")
-        if not event.get("more_body"):
-            return
+def _checked_size(size: int) -> int:
+    if size > limits.BODY_BYTES:
+        raise TooLargeError(f"the body is past the limit of {limits.BODY_BYTES} bytes: send it in parts")
+    return size

@@ -12,7 +12,8 @@ from litestar.response.base import ASGIResponse
 from msgspec import Struct
 
 from api import parameters
-from api.access import NOTHING, Grant, Headers
+from api.access import Headers
+from api.grants import NOTHING, Grant
 from api.services import Services
 from storage.tokens import Scope
 
@@ -78,10 +79,16 @@ class Endpoint:
     errors: Mapping[int, str] = field(default_factory=dict)
     """Those that are particular to this route."""
     body: Body | None = None
+    on_error: Callable[[Exception], None] = lambda error: None
+    """Told of every request that fails, whether or not it got as far as the handler."""
 
     def route_handler(self) -> HTTPRouteHandler:
         async def serve(request: Request[Any, Any, Any]) -> ASGIResponse:
-            reply = await self.handle(await self._admit(request))
+            try:
+                reply = await self.handle(await self._admit(request))
+            except Exception as error:
+                self.on_error(error)
+                raise
             return ASGIResponse(
                 body=reply.body, media_type=reply.media_type, status_code=reply.status, headers=dict(reply.headers)
             )

@@ -1,13 +1,16 @@
 """Logs as one JSON object a line on standard error, with the id of the request that they belong to."""
 
 import logging
+from collections import defaultdict
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import msgspec
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+LINES_PER_MINUTE = 5
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -28,7 +31,38 @@ class JsonFormatter(logging.Formatter):
         return msgspec.json.encode(line, enc_hook=str).decode()
 
 
+class Throttle(logging.Filter):
+    """Lets each logging statement write a few lines a minute. Its next line says how many were left out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minutes: defaultdict[tuple[str, int], _Minute] = defaultdict(_Minute)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno <= logging.DEBUG:
+            return True
+        minute = self._minutes[record.pathname, record.lineno]
+        if not 0 <= record.created - minute.began < 60:
+            minute.began, minute.written = record.created, 0
+        if minute.written >= LINES_PER_MINUTE:
+            minute.suppressed += 1
+            return False
+        if minute.suppressed:
+            record.suppressed = minute.suppressed
+        minute.written, minute.suppressed = minute.written + 1, 0
+        return True
+
+
+@dataclass
+class _Minute:
+    began: float = 0
+    written: int = 0
+    suppressed: int = 0
+
+
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
+    handler.addFilter(Throttle())
+    logging.captureWarnings(True)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)

@@ -21,6 +21,19 @@ COMMIT_SECONDS = Histogram(
     "Time to store and commit one group of reports.",
     buckets=(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
 )
+REFUSAL_STATUSES = (400, 401, 403, 408, 413, 415, 500, 503)
+RESPONSE_STATUSES = (200, 304, 404, 409, 422, 429, *REFUSAL_STATUSES)
+
+
+class ByStatus(dict[int, Counter]):
+    """A counter's series for each status. The usual ones begin at 0, or `increase()` would miss their first count."""
+
+    def __init__(self, counter: Counter, usual: Iterable[int], *labels: str) -> None:
+        super().__init__({status: counter.labels(*labels, status) for status in usual})
+        self._counter, self._labels = counter, labels
+
+    def __missing__(self, status: int) -> Counter:
+        return self.setdefault(status, self._counter.labels(*self._labels, status))
 
 
 class _Given:

@@ -50,12 +50,14 @@ def status_of(error: Exception) -> int:
 def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
     status, detail = status_of(error), str(error)
     headers = dict(getattr(error, "headers", None) or {})
+    path = request.scope["path"][:200]
     if status == 500:
-        _log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+        _log.error("%s %s failed", request.method, path, exc_info=error)
         detail = f"an internal error; the server's log has it under the request id {logs.request_id.get()}"
     elif isinstance(error, HTTPException):
-        detail = f"{error.detail}: {request.method} {request.scope['path'][:200]}; /docs lists the routes"
+        detail = f"{error.detail}: {request.method} {path}; /docs lists the routes"
     if status in (429, 503):
         headers |= _RETRY_AFTER
+        _log.warning("%s %s answered %s: %s", request.method, path, status, detail)
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=storable(detail))
     return Response(msgspec.json.encode(problem), status_code=status, media_type=MEDIA_TYPE, headers=headers)

@@ -1,5 +1,6 @@
 """What one server process keeps between requests."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 from api import metrics
 from api.access import Gate
 from api.bodies import Uploads
+from api.fresh import Fresh
+from api.grants import StoredGrants
 from api.moments import Moments
 from api.settings import Settings
 from storage.errors import StorageError
@@ -20,6 +23,8 @@ class Services:
     gate: Gate
     moments: Moments
     uploads: Uploads
+    readiness: Fresh[None]
+    """Anyone may ask, so those who ask at once share one query."""
 
 
 @asynccontextmanager
@@ -34,4 +39,10 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         retention=settings.retention,
         on_commit=metrics.COMMIT_SECONDS.observe,
     ) as store:
-        yield Services(settings, store, Gate(settings, store.state), Moments(store, settings.stale_after), Uploads())
+        grants = StoredGrants(store.state)
+        watch = asyncio.create_task(grants.keep_current())
+        try:
+            moments = Moments(store, settings.stale_after)
+            yield Services(settings, store, Gate(settings, grants), moments, Uploads(), Fresh(store.check_writable, 0))
+        finally:
+            watch.cancel()

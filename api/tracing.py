@@ -1,8 +1,10 @@
 """Gives every request an id, for its reply and its log lines, and counts the replies."""
 
-import os
+import logging
+import random
 import re
-from functools import cache
+import time
+from collections.abc import Awaitable
 from typing import Any
 
 from litestar.types import ASGIApp, Receive, Scope, Send
@@ -11,21 +13,29 @@ from api import logs, metrics
 
 _HEADER = b"x-request-id"
 _PLAIN_ID = re.compile(rb"[\w.:-]{1,64}")
-_responses = cache(metrics.RESPONSES.labels)
+_NO_SNIFFING = (b"x-content-type-options", b"nosniff")
+_log = logging.getLogger(__name__)
 
 
 def traced(app: ASGIApp) -> ASGIApp:
+    responses = metrics.ByStatus(metrics.RESPONSES, metrics.RESPONSE_STATUSES)
+    logs_requests = _log.isEnabledFor(logging.DEBUG)
+
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         given = dict(scope["headers"]).get(_HEADER)
-        identifier = given if given and _PLAIN_ID.fullmatch(given) else os.urandom(8).hex().encode()
+        identifier = given if given and _PLAIN_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         logs.request_id.set(identifier.decode())
+        began = time.monotonic()
 
-        async def send_with_id(message: Any) -> None:
+        def send_with_id(message: Any) -> Awaitable[None]:
             if message["type"] == "http.response.start":
-                added = ((_HEADER, identifier), (b"x-content-type-options", b"nosniff"))
-                message["headers"] = [*message["headers"], *added]
-                _responses(message["status"]).inc()
-            await send(message)
+                message["headers"] = [*message["headers"], (_HEADER, identifier), _NO_SNIFFING]
+                responses[message["status"]].inc()
+                if logs_requests:
+                    # Without the query string, where someone may have put a token by mistake.
+                    facts = {"status": message["status"], "seconds": round(time.monotonic() - began, 4)}
+                    _log.debug("%s %s", scope.get("method"), scope["path"][:200], extra=facts)
+            return send(message)
 
         await app(scope, receive, send_with_id)
 

@@ -1,4 +1,4 @@
-"""Bounds on input and replies. docs/operations.md lists them for users."""
+"""Bounds on input and replies. docs/limits.md lists them for users."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -7,6 +7,7 @@ JSON_VALUES = 4_000_000
 TEXT_VALUES = 1_000_000  # Lines, tags and list items of a body that is not JSON: they are parsed in Python.
 PROTOBUF_BYTES = 4 * 2**20
 REPORTS_PER_REQUEST = 20_000
+ITEMS_PER_REQUEST = 500_000  # Devices, labels, frames, steps and the like: a few bytes each become a record.
 ATTEMPT_HOURS_PER_REQUEST = 1_000_000
 WARNINGS_PER_REPLY = 1_000
 

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar, get_args
 
@@ -46,7 +47,16 @@ def _list(_: argparse.Namespace) -> None:
 
 
 def _revoke(arguments: argparse.Namespace) -> None:
-    _run(lambda connection: tokens.revoke(connection, arguments.name))
+    async def revoke(connection: Connection) -> list[tokens.Token]:
+        await tokens.revoke(connection, arguments.name)
+        return await tokens.list_all(connection)
+
+    if not _run(revoke):
+        print(
+            "That was the last token. A server without FLEETGAUGE_ADMIN_TOKEN now serves loopback, with no token, "
+            "and nobody else.",
+            file=sys.stderr,
+        )
 
 
 def _run(work: Callable[[Connection], Awaitable[_T]]) -> _T:

@@ -55,7 +55,7 @@ async def get_readiness(call: Call[NoQuery]) -> Reply:
     Use it to decide where to send traffic.
     """
     try:
-        await call.services.store.check_writable()
+        await call.services.readiness.get()
     except StorageError:
         # Anyone may ask, so the reason, which can name hosts and users, stays in the log.
         raise StorageError("the database is unavailable or read-only") from None

@@ -38,6 +38,9 @@ class Batch(Struct):
     skipped: int = 0
     rejected: list[Rejection] = []
     warnings: list[ReportWarning] = []
+    items: int = 0
+    """The devices, labels, frames, steps and the like in its reports."""
+    attempt_hours: float = 0
 
 
 Reader = Callable[[bytes, Context], Batch]
@@ -61,11 +64,21 @@ def collect(documents: Sequence[Any], convert: Converter, context: Context) -> B
         else:
             report.index = index
             batch.reports.append(report)
+            batch.items += _count_items(report)
+            check_item_count(batch.items)
         room = limits.WARNINGS_PER_REPLY - len(batch.warnings)
         batch.warnings.extend(ReportWarning(index, message) for message in fields.warnings[:room])
-    _check_attempt_hours(batch.reports)
+    batch.attempt_hours = _checked_attempt_hours(batch.reports)
     separate_undated(batch.reports, context)
     return batch
+
+
+def check_item_count(count: int) -> None:
+    if count > limits.ITEMS_PER_REQUEST:
+        raise TooLargeError(
+            f"the reports are past the limit of {limits.ITEMS_PER_REQUEST} devices, labels, frames and steps "
+            "per request: send fewer"
+        )
 
 
 def content_key(content: Any) -> str:
@@ -146,7 +159,20 @@ def _check_frame_start(frame: Attempt, fields: Fields) -> None:
         frame.started_at = None
 
 
-def _check_attempt_hours(reports: list[Report]) -> None:
+def _count_items(report: Report) -> int:
+    count = 0
+    if worker := report.worker:
+        count += len(worker.devices) + len(worker.labels)
+    if queue := report.queue:
+        count += len(queue.categories) + len(queue.counters) + len(queue.attributes)
+    if job := report.completion:
+        count += len(job.devices) + (len(job.details.steps) + len(job.details.errors) if job.details else 0)
+    for frame in report.frames:
+        count += 1 + len(frame.devices)
+    return count
+
+
+def _checked_attempt_hours(reports: list[Report]) -> float:
     attempts = (report.completion for report in reports if report.completion)
     seconds = sum(
         (one.ended_at - one.started_at).total_seconds() for one in attempts if one.started_at and one.ended_at
@@ -155,3 +181,4 @@ def _check_attempt_hours(reports: list[Report]) -> None:
         raise TooLargeError(
             f"the attempts are past the limit of {limits.ATTEMPT_HOURS_PER_REQUEST} hours per request: send fewer"
         )
+    return seconds / 3600
