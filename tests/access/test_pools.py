@@ -1,0 +1,128 @@
+"""A token with pools learns nothing of another pool, and changes nothing in it, on any documented route."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from tests.access.tokens import ADMIN, ask, operations
+from tests.support.calls import eventually, get, refresh, send
+
+EXAMPLES = Path(__file__).parents[2] / "openapi/examples"
+NOW = datetime.now(UTC)
+# A route that reads, and has no `pool` filter, needs a test of its own below.
+UNFILTERED = {"/v1/jobs/{id}", "/v1/jobs/{id}/samples", "/v1/status", "/metrics", "/healthz", "/readyz"}
+NEEDED = {"/v1/capacity/fit": {"cores": 1}}
+READS = {path: one for method, path, one in operations() if method == "GET" and path not in UNFILTERED}
+INGESTS = [path for _, path, one in operations() if "requestBody" in one]
+
+
+def fill(server, pool, size):
+    """Every text begins with the pool's name."""
+    earlier, later = ({"pool": pool, "observed_at": (NOW - timedelta(minutes=ago)).isoformat()} for ago in (20, 10))
+    device = {"vendor": f"{pool}-vendor", "model": f"{pool}-model", "utilization_percent": size}
+    devices = [{"key": f"{pool}:{index}", **device} for index in range(2)]
+    worker = {"name": f"{pool}-host", "labels": {"rack": pool}, "cores": {"total": size}}
+    send(server, "workers", [earlier | worker | {"devices": devices}, later | worker | {"devices": devices[:1]}])
+    send(server, "queues", later | {"name": f"{pool}-queue", "tasks_waiting": size, "tasks_running": 0})
+    job = later | {key: f"{pool}-{key}" for key in ("project", "user", "name", "worker")} | {"cores": size}
+    send(server, "frames", job | {"id": "open", "rss_bytes": size})
+    send(server, "jobs", job | {"id": "done", "outcome": "failed", "ended_at": later["observed_at"], "wall_seconds": 9})
+
+
+@pytest.fixture(scope="module")
+def server(guarded):
+    server = guarded.server
+    fill(server, "own", 3)
+    fill(server, "secret", 50)
+    refresh(server)
+    eventually(server, "queues", lambda answer: answer["items"], pool="secret")
+    eventually(server, "workers", lambda answer: answer["items"], pool="secret")
+    return server
+
+
+@pytest.fixture
+def own(guarded, server):
+    return lambda method, path, **options: ask(server, guarded.tokens["own"], method, path, **options)
+
+
+def variants(path):
+    """The plain question, and one for each way in which the document says that the answer can be shaped."""
+    parameters = {one["name"]: one["schema"] for one in READS[path]["parameters"]}
+    base = dict(NEEDED.get(path, {}))
+    if "step" in parameters:
+        base |= {"start": (NOW - timedelta(hours=3)).isoformat(), "end": (NOW - timedelta(minutes=6)).isoformat()}
+        base |= {"step": "all"}
+    yield base
+    if "format" in parameters:
+        yield base | {"format": "csv"}
+    if "at" in parameters:
+        yield base | {"at": (NOW - timedelta(minutes=5)).isoformat()}
+    if "label" in parameters:
+        yield base | {"label": ["rack=own", "rack=secret"]}
+    for key in parameters.get("group_by", {}).get("items", {}).get("enum", ()):
+        yield base | {"group_by": key}
+
+
+@pytest.mark.parametrize("path", READS)
+def test_an_answer_is_that_of_the_own_pool_alone(server, own, path):
+    for query in variants(path):
+        # Just before, so that an answer shared between callers would be at hand.
+        everything = ask(server, ADMIN, "GET", path, params=query)
+        limited = own("GET", path, params=query)
+        filtered = ask(server, ADMIN, "GET", path, params=query | {"pool": "own"})
+        assert limited.status_code == 200, limited.text
+        assert "secret" not in limited.text
+        assert (limited.text, limited.headers.get("etag")) == (filtered.text, filtered.headers.get("etag"))
+        assert everything.text != limited.text, "the other pool has nothing here, so this proves nothing"
+        if tag := everything.headers.get("etag"):
+            assert own("GET", path, params=query, headers={"If-None-Match": tag}).status_code == 200
+
+
+@pytest.mark.parametrize(("method", "path"), [one[:2] for one in operations() if one[1] not in UNFILTERED])
+def test_naming_another_pool_does_not_tell_whether_it_exists(own, method, path):
+    if path == "/v1/refresh":
+        assert own(method, path).json().keys() == own("GET", "/v1/status").json().keys()
+        return
+    query = {"name": "secret-host"} if (method, path) == ("DELETE", "/v1/workers") else {}
+    real, unreal = (own(method, path, params=query | {"pool": pool}) for pool in ("secret", "absent"))
+    assert real.status_code == 403
+    assert real.text == unreal.text.replace("absent", "secret")
+    if method == "GET":
+        assert own(method, path, params={"pool": ["own", "secret"]}).status_code == 403
+
+
+@pytest.mark.parametrize("suffix", ["", "/samples", "/samples?format=csv"])
+def test_another_pools_job_does_not_exist(server, own, suffix):
+    mine, theirs = (get(server, "jobs", pool=pool, outcome="running")["items"][0]["id"] for pool in ("own", "secret"))
+    assert own("GET", f"/v1/jobs/{mine}{suffix}").status_code == 200
+    assert server.http.get(f"/v1/jobs/{theirs}{suffix}").status_code == 200
+    real, unreal = (own("GET", f"/v1/jobs/{one}{suffix}") for one in (theirs, "0" * 32))
+    assert real.status_code == 404
+    assert real.text == unreal.text.replace("0" * 32, theirs)
+
+
+def test_metrics_and_status_name_no_other_pool(server, own):
+    assert 'pool="secret"' in server.http.get("/metrics").text
+    assert 'pool="own"' in own("GET", "/metrics").text
+    assert "secret" not in own("GET", "/metrics").text + own("GET", "/v1/status").text
+
+
+@pytest.mark.parametrize("path", INGESTS)
+def test_a_reports_own_pool_key_cannot_reach_another_pool(server, own, path, pool):
+    example = json.loads((EXAMPLES / path.removeprefix("/v1/ingest/").replace("/", "-") / "example.json").read_text())
+    report = example | {"pool": pool, "observed_at": "2021-01-01T00:00:00Z"}
+    reply = own("POST", path, params={"pool": "own"}, json=report)
+    assert reply.status_code == 403
+    assert pool in reply.json()["detail"]
+    # Had it been stored, it would now be a duplicate.
+    assert server.http.post(path, json=report).json()["accepted"] == 1
+    assert server.http.delete("/v1/data", params={"pool": pool, "confirm": True}).status_code == 200
+
+
+def test_a_mixed_batch_keeps_what_is_allowed(own):
+    old = {"name": "retired", "observed_at": "2020-01-01T00:00:00Z"}
+    answer = own("POST", "/v1/ingest/queues", json=[old | {"pool": "secret"}, old | {"pool": "own"}, old]).json()
+    assert answer["accepted"] == 1
+    assert [one["index"] for one in answer["rejected"]] == [0, 2]
