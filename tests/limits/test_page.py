@@ -1,0 +1,78 @@
+"""docs/limits.md states the limits that the code has."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
+from api import bodies, connections, metrics, paging, parameters, polling, server
+from api.routes import now
+from api.settings import Settings
+from models import limits
+from models.sources import documents
+from models.sources.native import attempts
+from models.sources.taskvine import forms
+from models.units import parse_duration
+from storage import database, writer
+from tests.limits.test_memory import CAP_MIB
+from tests.limits.test_requests import NESTING
+
+PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "s": 1, "days": 86_400}
+# By the words with which a row begins.
+ROWS = {
+    "Body": limits.BODY_BYTES,
+    "Binary protobuf": limits.PROTOBUF_BYTES,
+    "TaskVine update": forms._UPDATE_BYTES,
+    "Gzip members": documents._GZIP_MEMBERS,
+    "Reports |": limits.REPORTS_PER_REQUEST,
+    "JSON values": limits.JSON_VALUES,
+    "Lines": limits.TEXT_VALUES,
+    "Items in all": limits.ITEMS_PER_REQUEST,
+    "Hours": limits.ATTEMPT_HOURS_PER_REQUEST,
+    "Nesting": NESTING,
+    "Time to upload": bodies.UPLOAD_SECONDS,
+    "Pause": bodies.STALL_SECONDS,
+    "Unfinished URL": connections.HEAD_BYTES,
+    "Query parameters": parameters._MOST_VALUES,
+    "Silence": server._KEEP_ALIVE_SECONDS,
+    "Characters of a pool": limits.NAME_LENGTH,
+    "Characters of a job": limits.TEXT_LENGTH,
+    "Labels": limits.LABELS_PER_WORKER,
+    "Devices": limits.DEVICES_PER_WORKER,
+    "Frames": limits.FRAMES_PER_WORKER,
+    "Steps": attempts._MOST_STEPS,
+    "Length of a finished": limits.ATTEMPT_LENGTH,
+    "Time ahead": limits.CLOCK_SKEW,
+    "Points": limits.POINTS_PER_REPLY,
+    "Rows": limits.CSV_ROWS,
+    "Items of a page": paging.Limit.__metadata__[0].schema["maximum"],
+    "Length of a long poll": parse_duration(re.search(r"to (\w+)\.$", now.Wait.__metadata__[0].description)[1]),
+    "Warnings": limits.WARNINGS_PER_REPLY,
+    "Pools": metrics.MAX_POOLS,
+    "Uploads": bodies.MAX_HELD_BYTES,
+    "Further room": bodies.ROOM_FOR_SMALL_BYTES,
+    "Reports queued": writer.MAX_QUEUED_REPORTS,
+    "Query time": Settings.model_fields["query_timeout"].default,
+    "Queries": database.MAX_WAITING_QUERIES,
+    "Wait for": database._WAIT_SECONDS,
+    "Long polls": polling.MAX_HELD_REQUESTS,
+}
+
+
+def test_the_tables():
+    stated = {}
+    for what, number, unit in re.findall(r"^\| (.+? \|) ([\d,]+) ?(\w*) \|", PAGE.partition("## Memory")[0], re.M):
+        stated[next(filter(what.startswith, ROWS), what)] = int(number.replace(",", "")) * UNITS[unit]
+    assert stated == {row: one.total_seconds() if isinstance(one, timedelta) else one for row, one in ROWS.items()}
+
+
+def test_the_prose():
+    for words in (f"up to {bodies.SMALL_BYTES // 1024} KiB", f"least {bodies.ITEM_BYTES} bytes", f"{CAP_MIB:,} MiB"):
+        assert words in PAGE
+
+
+def test_no_limit_is_left_out():
+    source = Path(__file__).read_text()
+    # The rest bound readings and times, which the OpenAPI document describes.
+    names = [name for name in vars(limits) if name.isupper() and not re.fullmatch(r"MAX_\w+|\w+_TIME|UTC", name)]
+    assert [name for name in names if f"limits.{name}," not in source] == []
