@@ -1,0 +1,63 @@
+# Prometheus alert rules, for a scrape job named fleetgauge. docs/monitoring.md says what to do about each.
+# Every server reports the same gauges, hence max(); counters are each server's own, hence sum().
+groups:
+  - name: fleetgauge-service
+    rules:
+      - alert: FleetgaugeDown
+        expr: up{job="fleetgauge"} == 0 or absent(up{job="fleetgauge"})
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: Prometheus cannot read the metrics of a Fleetgauge server.}
+      - alert: FleetgaugeDatabaseDown
+        expr: fleetgauge_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: A Fleetgauge server cannot reach its database.}
+      - alert: FleetgaugeHistoryLags
+        expr: max by (job) (fleetgauge_aggregate_lag_seconds) > 300
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: History is more than 5 minutes behind the reports.}
+      - alert: FleetgaugeInternalErrors
+        expr: increase(fleetgauge_http_responses_total{status="500"}[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: A request failed with an internal error.}
+      - alert: FleetgaugeShedsLoad
+        expr: sum by (job, instance) (rate(fleetgauge_http_responses_total{status=~"429|503"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: A Fleetgauge server keeps answering 429 or 503.}
+      - alert: FleetgaugeCommitsSlow
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(fleetgauge_commit_duration_seconds_bucket[5m]))) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: One commit in ten takes longer than a second.}
+      - alert: FleetgaugeReportsRejected
+        expr: |
+          sum by (job, source) (rate(fleetgauge_ingest_reports_total{result="rejected"}[5m]))
+            / sum by (job, source) (rate(fleetgauge_ingest_reports_total[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Over 5 % of the {{ $labels.source }} reports are rejected."}
+      - alert: FleetgaugeUploadsRefused
+        expr: sum by (job, source, status) (rate(fleetgauge_ingest_refused_requests_total{status=~"4.."}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Uploads of {{ $labels.source }} reports keep getting {{ $labels.status }}."}
+
+  - name: fleetgauge-fleet
+    rules:
+      - alert: FleetgaugePoolSilent
+        expr: |
+          max by (job, pool) (fleetgauge_pool_workers{state="stale"}) > 0
+            and max by (job, pool) (fleetgauge_pool_workers{state="live"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The pool {{ $labels.pool }} has stale workers and no live one."}
+      - alert: FleetgaugePoolStarved
+        expr: |
+          max by (job, pool) (fleetgauge_pool_tasks{state="waiting"}) > 0
+            and max by (job, pool) (fleetgauge_pool_tasks{state="running"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Tasks wait in the pool {{ $labels.pool }}, and none runs."}
