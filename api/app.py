@@ -7,6 +7,7 @@ from litestar import Litestar
 from litestar.exceptions import HTTPException
 
 from api import pages, problems
+from api.demo.setup import live_reports
 from api.routes import ENDPOINTS
 from api.services import open_services
 from api.settings import Settings
@@ -20,7 +21,8 @@ def create_app(settings: Settings) -> Litestar:
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
         async with open_services(settings) as services:
             app.state["services"] = services
-            yield
+            async with live_reports(settings, services.store.writer):
+                yield
 
     app = Litestar(
         route_handlers=[*(endpoint.route_handler() for endpoint in ENDPOINTS), *pages.route_handlers()],

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -46,7 +46,7 @@ class Settings(BaseSettings):
     query_timeout: Duration = timedelta(seconds=30)
     retention: Annotated[Duration, Field(ge=timedelta(days=2))] | None = None
 
-    demo: bool = False
-    """Set by `serve --demo` alone."""
+    demo: ClassVar[bool] = False
+    """No setting, so that the environment cannot turn it on: `serve --demo` uses a subclass."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,0 +1,194 @@
+// What all charts share: Plotly, a time axis in local time, and a readout for the pointer and the keyboard.
+// Plotly reads markup in labels, so it is given numbers alone: names go into legends and readouts of our own.
+
+import { changedLink, go } from "../address.js";
+import { fill, h } from "../dom.js";
+import { DAY, HOUR, MINUTE, clock, day } from "../format.js";
+
+const TICK_LENGTHS = [
+  ...[1, 5, 15, 30].map((count) => count * MINUTE),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+  ...[1, 2, 7, 14, 28, 91, 364, 3640].map((count) => count * DAY),
+];
+const PIXELS_PER_TICK = 70;
+const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false };
+
+let library;
+
+/** Fetched when the first chart needs it, so that tables and figures never wait for it. */
+export function loadPlotly() {
+  library ??= new Promise((resolve, reject) => {
+    function onerror() {
+      library = null;
+      reject(new Error("the chart library did not load"));
+    }
+    document.head.append(h("script", { src: "plotly.js", onload: resolve, onerror }));
+  });
+  return library;
+}
+
+export const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+/** The steps of a history reply, and a function that lays a series over them with null where it has no point. */
+export function stepsOf(history) {
+  const [start, length] = [Date.parse(history.start), history.step_seconds * 1000];
+  const times = Array.from(
+    { length: (Date.parse(history.end) - start) / length },
+    (_, index) => start + index * length,
+  );
+  function align(series) {
+    const points = new Map(series?.points.map((point) => [Date.parse(point.time), point]));
+    return times.map((time) => points.get(time) ?? null);
+  }
+  return { times, length, align };
+}
+
+function timeTicks([start, end], width) {
+  const length = TICK_LENGTHS.find((one) => (end - start) / one <= width / PIXELS_PER_TICK) ?? TICK_LENGTHS.at(-1);
+  const offsetAt = (time) => new Date(time).getTimezoneOffset() * MINUTE;
+  const tickvals = [];
+  for (
+    let wall = Math.ceil((start - offsetAt(start)) / length) * length;
+    wall + offsetAt(wall) <= end;
+    wall += length
+  ) {
+    tickvals.push(wall + offsetAt(wall + offsetAt(wall)));
+  }
+  return { tickvals, ticktext: tickvals.map((time) => ((time - offsetAt(time)) % DAY ? clock(time) : day(time))) };
+}
+
+/**
+ * A chart that lasts as long as its view. `show` takes a description:
+ * `figure()` gives Plotly's traces and layout; `xs` the time at the middle of each column; `range` the axis' ends;
+ * `rows` how many rows the cursor can be in; and `describe(column, row)` the readout.
+ */
+export class Frame {
+  #chart;
+  #cursor = null;
+  #plot = h("div.plot", { "aria-hidden": "true" });
+  #marker = h("div.marker", { hidden: true });
+  #readout = h("div.readout", { "aria-live": "polite", hidden: true });
+
+  constructor(view, label) {
+    this.element = h(
+      "div.chart",
+      {
+        tabindex: 0,
+        role: "application",
+        "aria-label": `${label}. The arrow keys read its values.`,
+        onpointermove: (event) => this.#point(event),
+        onpointerdown: (event) => this.#point(event),
+        onpointerleave: (event) => event.pointerType === "mouse" && this.#moveTo(null),
+        onblur: () => setTimeout(() => document.activeElement !== this.element && this.#moveTo(null)),
+        onkeydown: (event) => this.#press(event),
+      },
+      [this.#plot, this.#marker, this.#readout],
+    );
+    const { signal } = view.api;
+    const sizes = new ResizeObserver(() => this.#draw());
+    sizes.observe(this.element);
+    addEventListener("themechange", () => this.#draw(), { signal });
+    signal.addEventListener("abort", () => {
+      sizes.disconnect();
+      window.Plotly?.purge(this.#plot);
+    });
+  }
+
+  /** Plotly must have been loaded. */
+  show(chart) {
+    this.#chart = chart;
+    this.element.style.height = `${chart.height}px`;
+    this.#draw();
+    this.#moveTo(this.#cursor);
+    return this.element;
+  }
+
+  async #draw() {
+    const width = this.element.clientWidth;
+    if (!width || !this.#chart) return;
+    const { figure, range, height, margin, canZoom } = this.#chart;
+    const { traces, layout } = figure();
+    const isNew = !this.#plot.data;
+    const ticks = timeTicks(range, width - margin.l);
+    const shared = {
+      width,
+      height,
+      margin,
+      showlegend: false,
+      hovermode: false,
+      // On a touch screen a drag has to scroll the page.
+      dragmode: canZoom && matchMedia("(pointer: fine)").matches && "zoom",
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: color("muted") },
+      xaxis: {
+        type: "linear",
+        range: [...range],
+        showgrid: false,
+        zeroline: false,
+        tickangle: 0,
+        ticks: "outside",
+        tickcolor: color("line"),
+        ...ticks,
+      },
+    };
+    await Plotly.react(this.#plot, traces, { ...shared, ...layout }, CONFIG);
+    if (isNew) this.#plot.on?.("plotly_relayout", zoom);
+  }
+
+  #point(event) {
+    const { xs, range, margin, height, rows } = this.#chart;
+    const box = this.element.getBoundingClientRect();
+    const across = (event.clientX - box.left - margin.l) / (box.width - margin.l - margin.r);
+    const time = range[0] + across * (range[1] - range[0]);
+    const column = xs.reduce((best, x, index) => (Math.abs(x - time) < Math.abs(xs[best] - time) ? index : best), 0);
+    this.#moveTo([column, Math.floor(((event.clientY - box.top - margin.t) / (height - margin.t - margin.b)) * rows)]);
+  }
+
+  #press(event) {
+    const moves = {
+      ArrowLeft: [-1, 0],
+      ArrowRight: [1, 0],
+      ArrowUp: [0, -1],
+      ArrowDown: [0, 1],
+      Home: [-Infinity, 0],
+      End: [Infinity, 0],
+    };
+    if (event.key === "Escape") this.#moveTo(null);
+    if (!Object.hasOwn(moves, event.key) || event.altKey) return;
+    event.preventDefault();
+    const [column, row] = this.#cursor ?? [this.#chart.xs.length, 0];
+    this.#moveTo([column + moves[event.key][0], row + moves[event.key][1]]);
+  }
+
+  #moveTo(cursor) {
+    this.#cursor = cursor;
+    this.#marker.hidden = this.#readout.hidden = !cursor;
+    if (!cursor) return;
+    const { xs, range, margin, height, rows, describe } = this.#chart;
+    const within = (value, size) => Math.max(0, Math.min(value, size - 1));
+    const [column, row] = (this.#cursor = [within(cursor[0], xs.length), within(cursor[1], rows)]);
+    const width = this.element.clientWidth;
+    const x = margin.l + ((xs[column] - range[0]) / (range[1] - range[0])) * (width - margin.l - margin.r);
+    const rowHeight = (height - margin.t - margin.b) / rows;
+    const top = margin.t + row * rowHeight;
+    Object.assign(this.#marker.style, { left: `${x}px`, top: `${top}px`, height: `${rowHeight}px` });
+    fill(this.#readout, describe(column, row));
+    const left = x > width / 2 ? x - 12 - this.#readout.offsetWidth : x + 12;
+    const lowest = height - this.#readout.offsetHeight;
+    Object.assign(this.#readout.style, {
+      left: `${Math.min(Math.max(left, 0), width - this.#readout.offsetWidth)}px`,
+      top: `${Math.min(top, lowest)}px`,
+    });
+  }
+}
+
+function zoom(change) {
+  const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+  if (ends.includes(undefined)) return;
+  const [start, end] = ends.map((time) => new Date(time).toISOString().replace(/\.\d+/, ""));
+  // Later, because leaving the view destroys the chart that is still handling this event.
+  setTimeout(() => go(changedLink({ start, end, range: null })));
+}
+
+export const readoutLine = (label, value) => h("p", null, h("span", null, label), h("b", null, value));

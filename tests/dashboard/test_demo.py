@@ -1,0 +1,135 @@
+"""`fleetgauge serve --demo`."""
+
+import asyncio
+import signal
+import time
+from collections import Counter
+from itertools import pairwise
+
+import asyncpg
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from api.demo import feeder
+from api.demo.world import DAY, HOUR, Period
+from api.routes import ingest
+from tests.dashboard.fleet import send
+from tests.support.processes import family_of, wait_until, wait_until_gone
+from tests.support.servers import Server
+
+ORIGIN = 1_750_000_000
+
+
+class DemoServer(Server):
+    def __init__(self, *arguments, **settings):
+        super().__init__(*arguments, **settings)
+        self._command.append("--demo")
+
+
+@pytest.fixture(scope="module")
+def real_data_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("real")
+
+
+@pytest.fixture(scope="module")
+def demo(any_cluster, real_data_dir):
+    """Every setting that names a database names a real one. It is removed on exit, whichever tests ran."""
+    url = any_cluster.create_database()
+    with DemoServer(url, 2, replica_url=url, data_dir=real_data_dir, retention="2d", stale_after="1s") as server:
+        yield server
+        assert list(server.folder.glob("fleetgauge-demo-*/postgres"))
+        family = family_of(server.process.pid)
+        assert server.stop(signal.SIGINT) == 0
+        wait_until_gone(family)
+        assert list(server.folder.glob("fleetgauge-*")) == []
+
+
+def items(server, path, **query):
+    return server.http.get(f"/v1/{path}", params=query).json()["items"]
+
+
+def test_the_readers_take_every_simulated_report_without_a_warning():
+    sources = Counter()
+    for day in range(-7, 1):
+        for batch in feeder.batches(Period(ORIGIN, ORIGIN + day * DAY, ORIGIN + (day + 1) * DAY)):
+            assert (batch.rejected, batch.warnings, batch.skipped) == ([], [], 0)
+            sources.update(report.lead.source for report in batch.reports)
+    assert set(sources) == {"gpustack", "opencue", "taskvine", "wmcore", "native", "readings"}
+
+
+def test_the_reports_do_not_depend_on_how_time_is_cut_up():
+    def reports(*edges):
+        periods = (Period(ORIGIN, start, end) for start, end in pairwise(edges))
+        leads = (one.lead for period in periods for batch in feeder.batches(period) for one in batch.reports)
+        # WMCore's reports have no time of observation, but they do have an end.
+        return sorted(
+            repr(replace(lead, observed_at=getattr(lead, "ended_at", None) or lead.observed_at)) for lead in leads
+        )
+
+    start = ORIGIN - ORIGIN % HOUR - 5 * HOUR
+    assert reports(start, start + 6 * HOUR) == reports(start, start + HOUR, start + 6 * HOUR) != []
+
+
+def test_it_has_a_week_of_every_source_and_things_to_find(demo):
+    assert demo.http.get("/v1/status").json()["demo"] is True
+    assert "simulated data" in demo.log
+    assert {worker["source"] for worker in items(demo, "workers")} == {"gpustack", "opencue", "taskvine", "native"}
+    usage = demo.http.get("/v1/usage?start=now-7d&step=all&group_by=source").json()["series"]
+    assert {series["key"]["source"] for series in usage} == {"opencue", "wmcore", "native"}
+    [load] = demo.http.get("/v1/gpu/utilization?start=now-8d&step=1h").json()["series"]
+    assert len(load["points"]) >= 7 * 24
+    assert {(one["kind"], one["name"], one["user"]) for one in items(demo, "findings")} == {
+        ("gpu_missing", "infer-02", None),
+        ("idle_allocated_gpu", "train-01", "data-scientist"),
+        ("queue_starved", "submit.example.org:9124", None),
+        ("worker_failing", "render-04", None),
+        ("worker_stale", "infer-04", None),
+    }
+    assert items(demo, "jobs", outcome="lost") == []
+
+
+def test_it_keeps_reporting(demo):
+    def observed_at():
+        return items(demo, "workers", name="infer-01")[0]["observed_at"]
+
+    first = observed_at()
+    wait_until(lambda: observed_at() > first, "a newer report")
+    assert '"level"' not in demo.log
+
+
+def test_it_leaves_the_configured_databases_alone(demo, real_data_dir):
+    async def tables():
+        connection = await asyncpg.connect(demo.database_url)
+        try:
+            return await connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        finally:
+            await connection.close()
+
+    assert asyncio.run(tables()) == []
+    assert list(real_data_dir.iterdir()) == []
+
+
+def test_it_refuses_reports(demo):
+    for endpoint in ingest.ENDPOINTS:
+        reply = demo.http.post(endpoint.path, json={"name": "real-01"})
+        assert reply.status_code == 403
+        assert "without --demo" in reply.json()["detail"]
+    assert items(demo, "workers", name="real-01") == []
+
+
+def test_the_environment_cannot_turn_it_on(start_server, any_database_url):
+    server = start_server(any_database_url, demo="true", origin=int(time.time()) - HOUR)
+    assert server.http.get("/v1/status").json()["demo"] is False
+    send(server, "workers", [{"name": "real-01"}])
+    assert [worker["name"] for worker in wait_until(lambda: items(server, "workers"), "the report")] == ["real-01"]
+
+
+def test_every_page_is_full_and_marked_as_simulated(demo, open_tab):
+    tab = open_tab(demo.url).open()
+    for name in ("Overview", "GPUs", "Usage", "Findings", "Jobs", "Workers", "train-01", "notebook"):
+        if name == "notebook":
+            tab.open(page="jobs", user="data-scientist")
+        tab.follow(name)
+        expect(tab.page.locator("#notices")).to_have_text("Demo: all of this data is simulated.")
+        expect(tab.page.locator(".nothing, .outdated")).to_have_count(0)
