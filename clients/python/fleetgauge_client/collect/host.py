@@ -37,11 +37,7 @@ class _Host:
 
     def run(self) -> None:
         report = self._report_readings if self._arguments.gpus_only else self._report_worker
-        try:
-            self._outlet.poll(report, self._arguments.interval)
-        finally:
-            if self._nvml:
-                self._nvml.close()
+        self._outlet.poll(report, self._arguments.interval)
 
     def _report_readings(self) -> None:
         snapshots = self._snapshots()

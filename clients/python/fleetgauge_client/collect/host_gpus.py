@@ -32,6 +32,7 @@ def summarise(snapshots: list[JsonObject], main_memory: JsonObject) -> Gpus:
         for reading in snapshot["devices"]:
             history[reading["key"]].append(reading)
     gpus = Gpus()
+    is_mixed = len({reading.get("model") for reading in snapshots[-1]["devices"]} - {None}) > 1
     for reading in snapshots[-1]["devices"]:
         load = _mean(history[reading["key"]], "load", 100)
         is_unified = bool(reading.get("has_no_own_memory") and _UNIFIED_MODEL.search(reading.get("model") or ""))
@@ -44,11 +45,15 @@ def summarise(snapshots: list[JsonObject], main_memory: JsonObject) -> Gpus:
         if memory.get("total") and (is_closed or is_busy is None):
             memory["available"] = 0
         gpus.busy += is_busy is True
-        gpus.free += is_busy is False and not is_closed
+        is_free = is_busy is False and not is_closed
+        gpus.free += is_free
+        # Asked for this model, fit would take the device, and count it against a free one of another model.
+        hides_model = is_mixed and not (is_busy or is_free)
         gpus.unified_memory |= is_unified
         gpus.devices.append(
-            {name: reading.get(name) for name in ("key", "uuid", "pci_address", "model")}
+            {name: reading.get(name) for name in ("key", "uuid", "pci_address")}
             | {
+                "model": None if hides_model else reading.get("model"),
                 "vendor": "nvidia",
                 "utilization_percent": load,
                 "memory_bytes": memory,

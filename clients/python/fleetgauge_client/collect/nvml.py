@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import subprocess
 import sys
@@ -56,9 +57,8 @@ class Nvml:
         self._timeout = timeout
         self._latest: list[JsonObject] = []
         self._probe = _Probe(period)
-
-    def close(self) -> None:
-        self._probe.process.kill()
+        # Not at the end of collecting, whose thread may still be waiting when the process exits.
+        atexit.register(lambda: self._probe.process.kill())
 
     def take(self) -> list[JsonObject]:
         """The snapshots since the last call, else the latest one. Raises if there is no current one."""

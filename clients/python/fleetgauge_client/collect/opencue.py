@@ -74,6 +74,7 @@ async def _serve(listen: Address, cuebot: Address, inbox: Inbox, outlet: Outlet)
         log.info(f"listening on {listen}, and relaying to {cuebot}")
         while not outlet.stopping.is_set():
             await asyncio.sleep(0.1)
+        log.info(f"stopping: calls under way have {_GRACE_SECONDS} s to finish")
         await server.stop(_GRACE_SECONDS)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from fleetgauge_client.collect.notices import CollectorError, log
 
 _FINISHED_JOB_ROUTES = ("opencue/completion", "wmcore")
+_BYTES_BETWEEN_CHECKS = 16 * 2**10
 _BATCH_REPORTS = 1024
 _BATCH_BYTES = 4 * 2**20
 # Each failure quarters the batch, so that a report which the server cannot take ends up alone.
@@ -38,7 +39,8 @@ CREATE TABLE IF NOT EXISTS reports (
 CREATE INDEX IF NOT EXISTS reports_by_lane ON reports (lane, failures);
 CREATE INDEX IF NOT EXISTS reports_by_worth ON reports (is_job);
 CREATE TABLE IF NOT EXISTS marks (name BLOB PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-UPDATE reports SET failures = 0, not_before = 0 WHERE failures > 0;
+UPDATE reports SET failures = 0, not_before = 0
+WHERE id IN (SELECT id FROM reports INDEXED BY reports_by_lane WHERE failures > 0);
 """
 
 
@@ -106,10 +108,15 @@ class Spool:
             for one in entries
         ]
         with self._transaction() as database:
-            database.executemany("INSERT INTO reports (lane, is_job, observed_at, body) VALUES (?, ?, ?, ?)", rows)
+            unchecked = 0
+            for row in rows:
+                database.execute("INSERT INTO reports (lane, is_job, observed_at, body) VALUES (?, ?, ?, ?)", row)
+                # Along the way too, or a large write would grow the file well past the limit.
+                if (unchecked := unchecked + len(row[0]) + len(row[3])) > _BYTES_BETWEEN_CHECKS:
+                    unchecked = 0
+                    self._make_room()
             database.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?)", (marks or {}).items())
-            while self._used_bytes() > self.limit_bytes and self._drop_one():
-                pass
+            self._make_room()
 
     def room(self) -> int:
         """How many bytes surely fit without dropping anything."""
@@ -194,6 +201,10 @@ class Spool:
             for name in ("page_count", "freelist_count", "page_size")
         )
         return int((pages - free) * page_size)
+
+    def _make_room(self) -> None:
+        while self._used_bytes() > self.limit_bytes and self._drop_one():
+            pass
 
     def _drop_one(self) -> bool:
         row = self._database.execute("SELECT id, lane, observed_at FROM reports ORDER BY is_job, id LIMIT 1").fetchone()
