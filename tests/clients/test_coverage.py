@@ -6,9 +6,9 @@ import json
 import re
 
 import pytest
+from fleetgauge_client import AsyncClient, Client, inputs, replies
 
 from clients import generate
-from fleetgauge_client import AsyncClient, Client, inputs, replies
 from tests.clients.support import TYPESCRIPT, need_typescript, run
 
 DOCUMENT = json.loads(generate.DOCUMENT.read_bytes())

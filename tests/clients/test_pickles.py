@@ -7,11 +7,11 @@ from collections import OrderedDict
 from contextlib import suppress
 
 import pytest
+from fleetgauge_client import FleetgaugeError
+from fleetgauge_client.pickles import is_pickle, to_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleetgauge_client import FleetgaugeError
-from fleetgauge_client.pickles import is_pickle, to_json
 from tests.clients.reports import pickled, printed
 
 

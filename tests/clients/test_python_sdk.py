@@ -11,9 +11,9 @@ import zlib
 from datetime import UTC, datetime, timedelta
 
 import pytest
-
 from fleetgauge_client import ApiError, AsyncClient, Client, FleetgaugeError, UnreachableError, replies
 from fleetgauge_client._decoding import decode
+
 from models import limits
 from tests.clients.support import EXAMPLES, example, listed, proxy, stored_reports
 from tests.support.processes import free_port, wait_until

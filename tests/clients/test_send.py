@@ -6,10 +6,10 @@ import os
 import zlib
 
 import pytest
+from fleetgauge_client._bodies.routes import route_of_protobuf
 from google.protobuf.json_format import ParseDict
 from opencue_proto import report_pb2
 
-from fleetgauge_client._bodies.routes import route_of_protobuf
 from models import limits
 from tests.clients.reports import pickled, printed
 from tests.clients.support import EXAMPLES, example, listed, proxy, run_client, stored_reports
@@ -115,6 +115,10 @@ def test_it_goes_on_past_bad_files_and_reports(send, any_server, pool, tmp_path)
     causes = ("No such file", "a\\x1b[2J: error: it is empty", "gzip", "line 2 is not", "report 3: rej", "array is cut")
     assert [cause for cause in causes if cause not in result.stderr] == []
     assert stored_reports(any_server, pool) == 3
+
+
+def test_a_trailing_comma_is_named(send):
+    assert "trailing comma" in send(stdin=b'{"name": "a",\n}').stderr
 
 
 def test_one_rejected_report_fails_the_command(send):

@@ -18,7 +18,7 @@ from fleetgauge_client.errors import FleetgaugeError
 __all__ = ["is_pickle", "to_json"]
 
 MAX_BYTES = 64 * 2**20
-MAX_OPCODES = 4_000_000
+MAX_OPCODES = 2_000_000
 MAX_VALUES = 1_000_000
 MAX_JSON_CHARACTERS = 30 * 2**20
 MAX_DEPTH = 100

@@ -773,6 +773,8 @@ class Removal(Reply):
     """Reports that match."""
     deleted: bool
     """False when they were only counted."""
+    expired_slots: int
+    """Matching 5-minute slots of history whose reports retention has dropped."""
 
 
 @dataclass

@@ -44,7 +44,7 @@ export class Client {
     this.url = (options.url || environment.FLEETGAUGE_URL || DEFAULT_URL).trim().replace(/\/+$/, "");
     if (!isServerUrl(this.url)) throw new FleetgaugeError(`the server's URL must be of the form ${DEFAULT_URL}`);
     const token = (options.token ?? environment.FLEETGAUGE_TOKEN ?? "").trim();
-    if (/[^ -~]/.test(token)) throw new FleetgaugeError("the token holds a line break or a character that is not ASCII");
+    if (/[^ -~]/.test(token)) throw new FleetgaugeError("the token holds a line break, or is not ASCII");
     this.#headers = token ? { Authorization: `Bearer ${token}` } : {};
     this.#timeoutSeconds = options.timeoutSeconds ?? 60;
     this.#retries = options.retries ?? 4;
@@ -173,7 +173,8 @@ export class Client {
     body: string | Uint8Array,
     { contentType = "", ...options }: IngestOptions & { contentType?: string } = {},
   ): Promise<IngestResult> {
-    let time: Date | string | undefined = options.observed_at === undefined ? undefined : fixedTime(options.observed_at);
+    const stated = options.observed_at;
+    let time: Date | string | undefined = stated === undefined ? undefined : fixedTime(stated);
     // A protobuf message is one report, and has no time of its own.
     if (contentType.includes("protobuf")) time ??= spellTime(uniqueMicroseconds());
     const retries = time || ATTEMPT_ROUTES.includes(route) ? this.#retries : 0;
@@ -181,7 +182,8 @@ export class Client {
     return this.#upload(route, blob, { ...options, observed_at: time }, retries);
   }
 
-  async #upload(route: string, body: Blob, { signal, ...query }: IngestOptions, retries: number): Promise<IngestResult> {
+  async #upload(route: string, body: Blob, options: IngestOptions, retries: number): Promise<IngestResult> {
+    const { signal, ...query } = options;
     const call = this.#call("POST", `/v1/ingest/${route}`, query, { signal });
     call.headers["Content-Type"] = body.type || "application/octet-stream";
     const [first, second] = new Uint8Array(await body.slice(0, 2).arrayBuffer());

@@ -14,9 +14,10 @@ type Json = Record<string, any>;
 export function fixedTime(time: Date | string | number): Date {
   const text = String(time).trim();
   const relative = /^now(?:([-+])(.+))?$/.exec(text);
+  const shiftSeconds = (relative?.[1] === "-" ? -1 : 1) * secondsOf(relative?.[2] ?? "0s");
   let date: Date;
   if (time instanceof Date) date = time;
-  else if (relative) date = new Date(Date.now() + (relative[1] === "-" ? -1000 : 1000) * secondsOf(relative[2] ?? "0s"));
+  else if (relative) date = new Date(Date.now() + shiftSeconds * 1000);
   else if (/^[0-9]+(\.[0-9]+)?$/.test(text)) date = new Date(Number(text) * (Number(text) < 1e11 ? 1000 : 1));
   else if (!/^\d{4}-\d\d-\d\d/.test(text)) date = new Date(NaN);
   // JavaScript would take a time without a zone as local.

@@ -2157,6 +2157,8 @@ export interface components {
             reports: number;
             /** @description False when they were only counted. */
             deleted: boolean;
+            /** @description Matching 5-minute slots of history whose reports retention has dropped. */
+            expired_slots: number;
         };
         /**
          * ReportWarning

@@ -104,6 +104,11 @@ def _scan(text: str, original: str) -> Iterator[tuple[str, Any]]:
                 value, end = _DECODER.raw_decode(text, position)
             except RecursionError:
                 raise ValueError("it is nested too deeply") from None
+            except json.JSONDecodeError as error:
+                before = text[max(error.pos - 200, 0) : error.pos]
+                if text.startswith(("]", "}"), error.pos) and before.rstrip().endswith(","):
+                    raise json.JSONDecodeError("a trailing comma stands before the bracket", text, error.pos) from None
+                raise
             yield original[position:end], value
             position = end
     if in_array:
