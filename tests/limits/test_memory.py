@@ -36,6 +36,11 @@ def xml_bomb():
     return "wmcore", gzip.compress(f"<FrameworkJobReport>{elements}</FrameworkJobReport>".encode())
 
 
+def printed_bomb():
+    lines = (f"FrameworkJobReport.a{index}{'.bb' * 29} = 1\n" for index in range(limits.JSON_VALUES // 30 - 1))
+    return "wmcore", gzip.compress(("FrameworkJobReport.steps = []\n" + "".join(lines)).encode())
+
+
 def many_steps():
     job = f'{{"id":"%d","outcome":"failed","steps":[{",".join(["{}"] * 1000)}]}}\n'
     return "jobs", "".join(job % index for index in range(limits.ITEMS_PER_REQUEST // 1000)).encode()
@@ -43,11 +48,18 @@ def many_steps():
 
 @pytest.mark.parametrize(
     ("make", "at_once", "statuses"),
-    [(gzip_bomb, 16, {413}), (json_bomb, 16, {200}), (xml_bomb, 16, {200}), (many_steps, 4, {200})],
+    [
+        (gzip_bomb, 16, {413}),
+        (json_bomb, 16, {200}),
+        (xml_bomb, 16, {200}),
+        (printed_bomb, 1, {200}),
+        (many_steps, 4, {200}),
+    ],
 )
 def test_peak_memory(start_server, any_database_url, make, at_once, statuses):
     server = start_server(any_database_url)
     route, body = make()
+    server.http.timeout = 900  # Large bodies are read one after another.
     with ThreadPoolExecutor(at_once) as threads:
         replies = list(threads.map(lambda _: server.http.post(f"/v1/ingest/{route}", content=body), range(at_once)))
     print(f"{make.__name__}, {at_once} at once: {peak_mib(server)} MiB")

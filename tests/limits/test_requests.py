@@ -5,8 +5,10 @@ import json
 
 import pytest
 
-from api import connections
+from api import connections, tables
 from models import limits
+from models.errors import TooManyPointsError
+from models.records import Demand
 from tests.limits.wire import UPLOAD, exchange, open_request, read_reply
 from tests.support.calls import send
 
@@ -49,6 +51,7 @@ def test_values_per_request(post):
     assert_past(post("workers", json={"name": "a", "x": [0] * limits.JSON_VALUES}), 413, limits.JSON_VALUES)
     lines = "FrameworkJobReport.task = 'a'\n" + "\n" * limits.TEXT_VALUES + "FrameworkJobReport.steps = []"
     assert_past(post("wmcore", content=lines), 413, limits.TEXT_VALUES)
+    assert_past(post("wmcore", content=f"FrameworkJobReport{'.a' * limits.JSON_VALUES}.b = 1"), 413, limits.JSON_VALUES)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +101,12 @@ def test_the_size_of_a_report(post, limit, fields):
     assert_past(post("workers", json={"name": "a"} | fields(limit + 1)), 422, limit)
 
 
+def test_frames_and_steps(post):
+    status = {"host": {"name": "a"}, "frames": [{}] * (limits.FRAMES_PER_WORKER + 1)}
+    assert_past(post("opencue/status", json=status), 422, limits.FRAMES_PER_WORKER)
+    assert_past(post("jobs", json={"outcome": "failed", "steps": [{}] * 1_001}), 422, 1_000)
+
+
 def test_long_text_is_cut_and_warnings_are_bounded(any_server, pool):
     job = {"outcome": "failed", "name": "n" * (limits.TEXT_LENGTH + 1)}
     jobs = [job | {"id": str(index)} for index in range(limits.WARNINGS_PER_REPLY + 1)]
@@ -123,6 +132,11 @@ def test_points_per_reply(any_server, pool, path):
     assert_past(reply, 422, limits.POINTS_PER_REPLY)
     advised = reply.json()["detail"].partition("step=")[2].partition(",")[0]
     assert any_server.http.get(f"/v1/{path}", params=query | {"step": advised}).status_code == 200
+
+
+def test_rows_of_csv():
+    with pytest.raises(TooManyPointsError, match=f"limit of {limits.CSV_ROWS} rows"):
+        tables.of_items(Demand, [Demand()] * (limits.CSV_ROWS + 1))
 
 
 def test_parameters(any_server):

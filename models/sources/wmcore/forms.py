@@ -33,6 +33,9 @@ def job_reports(body: bytes) -> list[Any]:
     if first and first.lastgroup:
         if sum(map(text.count, "\n,<[{(")) > limits.TEXT_VALUES:
             raise TooLargeError(f"the body is past the limit of {limits.TEXT_VALUES} lines, tags and values")
+        # Each dot in a printed path can open a section, which costs as much as an object of JSON.
+        if first["printed"] and text.count(".") > limits.JSON_VALUES:
+            raise TooLargeError(f"the body is past the limit of {limits.JSON_VALUES} dots in printed reports")
         reports = printed.reports(text) if first["printed"] else cmssw_xml.reports(text)
         if all(isinstance(report, BrokenReport) for report in reports):
             raise InputError(reports[0].reason if reports else f"the body holds no complete line of a {printed.ROOT}")
