@@ -1,8 +1,8 @@
 """Connections. Every setting and lock lasts one transaction, so a pooler such as PgBouncer may stand between."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeAlias, cast
 
@@ -26,6 +26,7 @@ _AWAY = (
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
     asyncpg.InternalClientError,
+    asyncpg.SerializationError,  # A replica ended the query, to replay a change that conflicts with it.
     asyncpg.TargetServerAttributeNotMatched,
 )
 # A stricter choice by the operator, such as remote_apply, stands.
@@ -43,6 +44,8 @@ def translated_errors() -> Iterator[None]:
         raise QueryTimeoutError("the query ran past the time limit (FLEETGAUGE_QUERY_TIMEOUT): ask for less") from None
     except TimeoutError:
         raise UnavailableError("the database is unavailable: it did not answer in time") from None
+    except asyncpg.UndefinedFileError as error:
+        raise StorageError(f"the database's server lacks a library that this data needs; install it: {error}") from None
     except _AWAY as error:
         raise UnavailableError(f"the database is unavailable: {error}") from error
     except asyncpg.InterfaceError as error:
@@ -65,6 +68,21 @@ async def connect(url: str) -> AsyncIterator[Connection]:
             await connection.close(timeout=CONNECT_SECONDS)
 
 
+@asynccontextmanager
+async def durable_transaction(connection: Connection) -> AsyncIterator[None]:
+    """For a command's long work, which the database's own time limits must not cut short."""
+    await connection.execute(
+        f"{_BEGIN_DURABLE}; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
+    )
+    try:
+        yield
+    except Exception:
+        if not connection.is_closed():
+            await connection.execute("ROLLBACK")
+        raise
+    await connection.execute("COMMIT")
+
+
 class Pool:
     """Connections kept for one kind of work, so that no kind can starve another."""
 
@@ -72,10 +90,13 @@ class Pool:
         self._pool = pool
         self._turns = asyncio.Semaphore(pool.get_max_size())
         self._waiting = 0
+        self._lent: set[Connection] = set()
         self._read_seconds = limit.total_seconds()
 
     @classmethod
-    async def open(cls, url: str, size: int, limit: timedelta, *, keep_statements: bool) -> "Pool":
+    async def open(
+        cls, url: str, size: int, limit: timedelta, *, keep_statements: bool, settings: Mapping[str, str] | None = None
+    ) -> "Pool":
         async def keep_as_is(connection: Any) -> None:
             """Nothing outlives a transaction, so there is nothing to reset."""
 
@@ -86,7 +107,7 @@ class Pool:
             timeout=CONNECT_SECONDS,
             reset=keep_as_is,
             statement_cache_size=100 if keep_statements else 0,
-            server_settings={"application_name": "fleetgauge"},
+            server_settings={"application_name": "fleetgauge", **(settings or {})},
         )
         return cls(pool, limit)
 
@@ -110,15 +131,33 @@ class Pool:
             with translated_errors():
                 async with self._pool.acquire() as proxy:
                     connection = cast("Connection", proxy)
+                    self._lent.add(connection)
                     try:
                         async with asyncio.timeout(seconds):
                             yield connection
                     except (TimeoutError, asyncio.CancelledError):
                         # Returning it to the pool would wait on a server that may never answer.
-                        connection.terminate()
+                        _terminate(connection)
                         raise
+                    finally:
+                        self._lent.discard(connection)
         finally:
             self._turns.release()
+
+    async def is_silent(self, seconds: float) -> bool:
+        """Whether the server neither answers nor refuses, as when it is frozen or the network drops everything."""
+        try:
+            async with self.connection(seconds) as connection:
+                await connection.execute("SELECT")
+        except UnavailableError as error:
+            return isinstance(error.__context__, TimeoutError)
+        return False
+
+    async def abandon(self) -> None:
+        """Fail whatever is under way, and use none of the present connections again."""
+        await self._pool.expire_connections()
+        for connection in list(self._lent):
+            _terminate(connection)
 
     def close(self) -> None:
         self._pool.terminate()
@@ -145,6 +184,16 @@ class Pool:
             raise OverloadedError(f"past the limit of {_WAIT_SECONDS} s of waiting for a connection") from None
         finally:
             self._waiting -= 1
+
+
+def _terminate(connection: Connection) -> None:
+    with suppress(asyncpg.InterfaceError):  # It is lost already.
+        connection.terminate()
+
+
+async def fetch_by_columns(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+    """Run a statement that takes one array for each column, unless there are no rows."""
+    return await connection.fetch(statement, *zip(*rows, strict=True)) if rows else []
 
 
 async def is_direct(url: str) -> bool:

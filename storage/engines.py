@@ -14,9 +14,12 @@ from msgspec import Struct
 
 from models.limits import LATEST_TIME
 from storage.database import Connection
+from storage.errors import StorageError
 
 _TIME_BUCKET = re.compile(r"time_bucket\(('[^']+'), time\)")
 _REFRESH_RETRY_SECONDS = 0.1
+_ROWS_PER_BATCH = 6_000
+_ROWS_PER_DROP = 100_000
 
 
 class Series(Struct, frozen=True):
@@ -82,12 +85,18 @@ class PostgreSQL:
     async def allow_bulk_changes(self, connection: Connection) -> None:
         """Lift, for this transaction, any bound on the rows that it may change."""
 
-    async def drop_before(self, connection: Connection, table: Series, time: datetime) -> None:
-        await connection.execute(f"DELETE FROM {table.name} WHERE time < $1", time)
+    async def drop_some_before(self, connection: Connection, table: Series, time: datetime) -> bool:
+        """Drop as many old rows as suit one transaction. Returns whether more may be left."""
+        some = f"SELECT ctid FROM {table.name} WHERE time < $1 LIMIT {_ROWS_PER_DROP}"
+        status = await connection.execute(f"DELETE FROM {table.name} WHERE ctid = ANY(ARRAY({some}))", time)
+        return status == f"DELETE {_ROWS_PER_DROP}"
 
     async def compressible(self, connection: Connection, before: datetime) -> list[str]:
         """The chunks that end before a time and hold uncompressed rows."""
         return []
+
+    async def compress(self, connection: Connection, chunk: str) -> None:
+        """Compress one of the chunks that `compressible` gave, if it still exists."""
 
 
 class TimescaleApache(PostgreSQL):
@@ -102,8 +111,15 @@ class TimescaleApache(PostgreSQL):
             *(table.name, table.chunk),
         )
 
-    async def drop_before(self, connection: Connection, table: Series, time: datetime) -> None:
-        await connection.execute("SELECT drop_chunks($1::text::regclass, $2::timestamptz)", table.name, time)
+    async def drop_some_before(self, connection: Connection, table: Series, time: datetime) -> bool:
+        # One chunk: each takes several locks from a table of fixed size.
+        end = await connection.fetchval(
+            "SELECT min(range_end) FROM timescaledb_information.chunks "
+            "WHERE hypertable_schema = current_schema() AND hypertable_name = $1 AND range_end <= $2",
+            *(table.name, time),
+        )
+        drop = "SELECT drop_chunks($1::text::regclass, $2::timestamptz)"
+        return bool(end and await connection.fetch(drop, table.name, end))
 
 
 class TimescaleCommunity(TimescaleApache):
@@ -164,6 +180,15 @@ class TimescaleCommunity(TimescaleApache):
         )
         return [row[0] for row in rows]
 
+    async def compress(self, connection: Connection, chunk: str) -> None:
+        # Batches this long hold a device's whole day, and waste an eighth less room than the default 1000 rows.
+        await connection.execute(
+            "SELECT set_config(name, least(max_val::integer, $1)::text, true) FROM pg_settings "
+            "WHERE name = 'timescaledb.compression_batch_size_limit'",
+            _ROWS_PER_BATCH,
+        )
+        await connection.execute("SELECT compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk)
+
     async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
         # Forced, so that `pending_slots` alone decides what is recomputed, as on the other engines.
         # Batches are many times slower on sparse changes.
@@ -187,14 +212,37 @@ ENGINES: dict[str, type[Engine]] = {one.name: one for one in (PostgreSQL, Timesc
 
 async def best_available(connection: Connection) -> str:
     """The most capable engine that this database offers, creating the extension if that is allowed."""
-    is_preloaded = await connection.fetchval("SELECT current_setting('timescaledb.disable_load', true) = 'off'")
-    if is_preloaded:
+    if await _is_preloaded(connection):
         try:
-            async with connection.transaction():
-                await connection.execute("CREATE EXTENSION IF NOT EXISTS timescaledb")
+            await connection.execute("SAVEPOINT extension; CREATE EXTENSION IF NOT EXISTS timescaledb")
         except (asyncpg.InsufficientPrivilegeError, asyncpg.FeatureNotSupportedError):
+            await connection.execute("ROLLBACK TO extension")
             return PostgreSQL.name
-    if not await connection.fetchval("SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb')"):
+    return await _loaded(connection)
+
+
+async def check_offered(connection: Connection) -> None:
+    """Without its engine, a database would lose sight of its compressed rows and put new ones in the wrong place."""
+    recorded, loaded = await connection.fetchval("SELECT engine FROM installation"), await _loaded(connection)
+    if recorded and list(ENGINES).index(loaded) < list(ENGINES).index(recorded):
+        remedy = (
+            "install TimescaleDB and add it to shared_preload_libraries"
+            if loaded == PostgreSQL.name
+            else "install TimescaleDB Community and set timescaledb.license to 'timescale'"
+        )
+        raise StorageError(
+            f"this data is kept by the engine {recorded}, but its server now offers only {loaded}: {remedy}, "
+            "or restore a backup into a new database"
+        )
+
+
+async def _is_preloaded(connection: Connection) -> bool:
+    return bool(await connection.fetchval("SELECT current_setting('timescaledb.disable_load', true) = 'off'"))
+
+
+async def _loaded(connection: Connection) -> str:
+    is_created = await connection.fetchval("SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb')")
+    if not is_created or not await _is_preloaded(connection):
         return PostgreSQL.name
     is_community = await connection.fetchval("SELECT current_setting('timescaledb.license') = 'timescale'")
     return TimescaleCommunity.name if is_community else TimescaleApache.name

@@ -13,6 +13,7 @@ class Lock(IntEnum):
     RETENTION = _BASE + 1
     """Shared by whatever writes or recomputes old samples; exclusive to move the start of the raw samples."""
     UPKEEP = _BASE + 2
+    """Exclusive to compress, expire or migrate; shared by backups and deletions, which need chunks to stay put."""
     REMOVAL = _BASE + 3
     HOURS = _BASE + 100
     """Plus a raw table's position; the second key is the hour being refreshed."""

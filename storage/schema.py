@@ -1,13 +1,14 @@
 """Migrations: numbered SQL files, a ledger with checksums, and one lock for servers that start together."""
 
 import hashlib
+from collections.abc import Collection
 from importlib.resources import files
 from typing import NamedTuple
 
 import asyncpg
 
 from storage import engines
-from storage.database import Connection, connect
+from storage.database import Connection, connect, durable_transaction
 from storage.errors import StorageError
 from storage.locks import Lock, lock
 
@@ -38,18 +39,38 @@ def migrations() -> list[Migration]:
 async def prepare(url: str) -> str:
     """Bring the schema up to date, and return the name of the engine."""
     async with connect(url) as connection:
-        await _check_server(connection)
-        try:
-            async with connection.transaction():
-                await lock(connection, Lock.SCHEMA)
-                await _migrate(connection)
-                # Transaction ids restored from another server would make every row look changed for ever.
-                await connection.execute("UPDATE workers SET stamp = DEFAULT WHERE stamp > pg_current_xact_id()")
-        except (asyncpg.InsufficientPrivilegeError, asyncpg.DuplicateTableError) as error:
-            raise StorageError(f"Fleetgauge needs a database of its own that its user owns: {error}") from None
+        async with durable_transaction(connection):
+            await lock(connection, Lock.SCHEMA)
+            await migrate(connection)
+            # Transaction ids restored from another server would make every row look changed for ever.
+            await connection.execute("UPDATE workers SET stamp = DEFAULT WHERE stamp > pg_current_xact_id()")
         engine = await engines.in_use(connection)
         await engine.prime(connection)
         return engine.name
+
+
+async def migrate(connection: Connection, up_to: int | None = None) -> None:
+    """`connection` must be in a transaction that holds the schema's lock."""
+    await _check_server(connection)
+    try:
+        await _apply(connection, [one for one in migrations() if up_to is None or one.number <= up_to])
+    except (asyncpg.InsufficientPrivilegeError, asyncpg.DuplicateTableError) as error:
+        raise StorageError(f"Fleetgauge needs a database of its own that its user owns: {error}") from None
+
+
+async def applied_migrations(connection: Connection) -> dict[int, str]:
+    """Their checksums, by number."""
+    if not await connection.fetchval("SELECT to_regclass('migrations') IS NOT NULL"):
+        return {}
+    return {row["number"]: row["sha256"] for row in await connection.fetch("SELECT * FROM migrations ORDER BY 1")}
+
+
+def check_known(numbers: Collection[int], whose: str) -> None:
+    if (version := max(numbers, default=0)) > (latest := migrations()[-1].number):
+        raise StorageError(
+            f"{whose}'s schema (version {version}) is newer than this program's ({latest}): "
+            "upgrade Fleetgauge, or restore a backup made before the upgrade"
+        )
 
 
 async def _check_server(connection: Connection) -> None:
@@ -59,17 +80,14 @@ async def _check_server(connection: Connection) -> None:
         raise StorageError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
 
 
-async def _migrate(connection: Connection) -> None:
+async def _apply(connection: Connection, wanted: list[Migration]) -> None:
+    if applied := await applied_migrations(connection):
+        check_known(applied, "the database")
+        await engines.check_offered(connection)  # Before any DDL, which would call on the missing extension.
     await connection.execute(_LEDGER)
-    applied = {row["number"]: row["sha256"] for row in await connection.fetch("SELECT * FROM migrations")}
-    known = migrations()
-    if applied and max(applied) > known[-1].number:
-        raise StorageError(
-            f"the database's schema (version {max(applied)}) is newer than this program's ({known[-1].number}): "
-            "upgrade Fleetgauge, or restore a backup made before the upgrade"
-        )
-    for migration in known:
+    for migration in wanted:
         if migration.number not in applied:
+            await lock(connection, Lock.UPKEEP)  # Waits for a backup, whose snapshot would not survive it.
             await connection.execute(migration.sql)
             # At once, since a later migration may build on the series that this one defines.
             await engines.provision(connection)

@@ -1,68 +1,91 @@
-"""The life of old data: compression where the engine has it, and retention where it is asked for."""
+"""The life of old data: compression where the engine has it, and retention where it is asked for.
 
+Both go in small transactions, and give way to anything else: what is left waits for the next round.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
 import asyncpg
 
+from models.errors import InputError
 from models.timeline import DAY, floor
-from storage import engines
-from storage.database import Pool
-from storage.locks import Lock, lock, try_lock
+from models.units import format_time
+from storage import engines, statements
+from storage.database import Connection, Pool
+from storage.locks import Lock, lock
 from storage.refresher import KEPT_FOR_EVER
 
 COMPRESS_AFTER = timedelta(hours=6)
-# Old data can wait for the next round; a statement queued behind its lock could not.
-_GIVE_WAY = "SET LOCAL lock_timeout = '500ms'"
+
+_SQL = statements.load("upkeep")
 _BUSY = (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError)
+
+
+class _NotOurTurnError(Exception):
+    """Another process is doing the upkeep, or a backup or a deletion needs the chunks to stay as they are."""
 
 
 async def compress(pool: Pool, before: datetime) -> None:
     """Move the chunks that end before a time to the columnstore, late rows included."""
-    async with pool.connection() as connection:
-        engine = await engines.in_use(connection)
-        chunks = await engine.compressible(connection, before)
-    for chunk in chunks:
-        try:
-            async with pool.writing(seconds=None) as connection:
-                if not await try_lock(connection, Lock.UPKEEP):
-                    return
-                await connection.execute(_GIVE_WAY)
-                await connection.execute(
-                    "SELECT compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk
-                )
-        except _BUSY:
-            continue
+    with suppress(_NotOurTurnError, *_BUSY):
+        async with _turn(pool) as connection:
+            engine = await engines.in_use(connection)
+            chunks = await engine.compressible(connection, before)
+        for chunk in chunks:
+            with suppress(*_BUSY):
+                async with _turn(pool) as connection:
+                    await engine.compress(connection, chunk)
 
 
 async def expire(pool: Pool, before: datetime) -> None:
     """Drop the raw samples of the days before a time. The aggregates stay, and nothing recomputes them again."""
-    try:
-        since = await _move_start_of_samples(pool, floor(before, DAY))
-        async with pool.writing(seconds=None) as connection:
-            if await try_lock(connection, Lock.UPKEEP):
-                await connection.execute(_GIVE_WAY)
-                engine = await engines.in_use(connection)
-                for table in engine.raw_tables:
-                    if table.name != KEPT_FOR_EVER:
-                        await engine.drop_before(connection, table, since)
-    except _BUSY:
-        return
+    with suppress(_NotOurTurnError, *_BUSY):
+        async with _turn(pool) as connection:
+            engine = await engines.in_use(connection)
+            since = await _move_start_of_samples(connection, floor(before, DAY))
+        for table in engine.raw_tables:
+            is_more = table.name != KEPT_FOR_EVER
+            with suppress(*_BUSY):
+                while is_more:
+                    async with _turn(pool) as connection:
+                        is_more = await engine.drop_some_before(connection, table, since)
 
 
-async def _move_start_of_samples(pool: Pool, wanted: datetime) -> datetime:
-    async with pool.writing() as connection:
-        since: datetime | None = await connection.fetchval("SELECT samples_since FROM installation")
-        if since and since >= wanted:
-            return since
-        await connection.execute("SET LOCAL lock_timeout = '5s'")
-        await lock(connection, Lock.RETENTION)
-        # Samples that the aggregates have yet to count must stay until they have.
-        uncounted = await connection.fetchval(
-            "SELECT min(slot) FROM pending_slots WHERE root <> $1 AND slot >= coalesce($2::timestamptz, '-infinity')",
-            *(KEPT_FOR_EVER, since),
+async def samples_since(connection: Connection) -> datetime | None:
+    """Where the raw samples begin, if retention has ever been on."""
+    since: datetime | None = await connection.fetchval(_SQL["samples_since"])
+    return since
+
+
+async def check_samples_reach(connection: Connection, at: datetime, stale_after: timedelta) -> None:
+    """Without its samples, the fleet of an earlier time would look empty."""
+    if (since := await samples_since(connection)) and at < since + stale_after:
+        raise InputError(
+            f"at must be {format_time(since + stale_after)} or later: FLEETGAUGE_RETENTION has dropped the samples "
+            "before that; the history routes still reach there"
         )
-        moved: datetime = await connection.fetchval(
-            "UPDATE installation SET samples_since = greatest(samples_since, $1) RETURNING samples_since",
-            min(wanted, floor(uncounted, DAY)) if uncounted else wanted,
-        )
-        return moved
+
+
+@asynccontextmanager
+async def _turn(pool: Pool) -> AsyncIterator[Connection]:
+    async with pool.writing(seconds=None) as connection:
+        # Old data can wait; the statements that queue behind its lock could not.
+        await connection.execute("SET LOCAL lock_timeout = '500ms'")
+        try:
+            await lock(connection, Lock.UPKEEP)
+        except asyncpg.LockNotAvailableError:
+            raise _NotOurTurnError from None
+        yield connection
+
+
+async def _move_start_of_samples(connection: Connection, wanted: datetime) -> datetime:
+    since = await samples_since(connection)
+    if since and since >= wanted:
+        return since
+    # Long enough for a refresh of a large fleet to end.
+    await connection.execute("SET LOCAL lock_timeout = '5s'")
+    await lock(connection, Lock.RETENTION)
+    moved: datetime = await connection.fetchval(_SQL["move_start_of_samples"], wanted, KEPT_FOR_EVER)
+    return moved

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
 from pydantic import ValidationError
@@ -46,3 +46,12 @@ def database_url(settings: Settings) -> Iterator[str]:
     else:
         with embedded.attach(embedded_cluster(settings)) as url:
             yield url
+
+
+def existing_database_url(settings: Settings) -> AbstractContextManager[str]:
+    """Like `database_url`, but a mistyped folder does not become a new, empty database."""
+    if settings.database_url is None and not (cluster := embedded_cluster(settings)).data.exists():
+        raise CommandError(
+            f"there is no database in {cluster.folder}: set FLEETGAUGE_DATA_DIR or FLEETGAUGE_DATABASE_URL"
+        )
+    return database_url(settings)

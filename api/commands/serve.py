@@ -25,6 +25,9 @@ def register(subcommands: Subcommands) -> None:
     parser.add_argument("--host", help="address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="port to listen on; 0 takes a free one (default: 8000)")
     parser.add_argument("--workers", type=int, help="server processes (default: 2)")
+    parser.add_argument(
+        "--demo", action="store_true", help="show a simulated fleet, on a database of its own that is removed on exit"
+    )
     parser.set_defaults(run=run)
 
 
@@ -37,19 +40,23 @@ def run(arguments: argparse.Namespace) -> None:
         metrics_folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fleetgauge-metrics-"))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
         from api import logs, server
+        from api.demo.setup import simulated_fleet
         from storage.schema import prepare
+        from storage.upgrade import better_engine
 
         logs.configure(settings.log_level)
+        if arguments.demo:
+            settings = cleanup.enter_context(simulated_fleet(settings))
         if settings.database_url is None:
             cluster = embedded_cluster(settings)
             url = cleanup.enter_context(embedded.supervise(cluster))
             place = f"embedded PostgreSQL {cluster.programs.major}, data in {cluster.folder}"
         else:
             url = settings.database_url.get_secret_value()
-            place = "at FLEETGAUGE_DATABASE_URL"
+            place = "simulated data, removed on exit" if settings.demo else "at FLEETGAUGE_DATABASE_URL"
         engine = asyncio.run(prepare(url))
 
-        banner = _banner(_http_url(listener), engine, place)
+        banner = _banner(_http_url(listener), engine, place, asyncio.run(better_engine(url)))
         server.run(settings.model_copy(update={"database_url": SecretStr(url)}), listener, banner)
 
 
@@ -70,11 +77,13 @@ def _http_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _banner(url: str, engine: str, place: str) -> str:
+def _banner(url: str, engine: str, place: str, better: str | None) -> str:
     # A browser cannot open the address that stands for every interface.
     local_url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     lines = [f"Fleetgauge {version('fleetgauge')}", f"  Engine:     {engine} ({place})"]
-    if engine != "timescaledb":
+    if better:
+        lines.append(f"              This database now offers {better}: stop, and run `fleetgauge upgrade-engine`.")
+    elif engine != "timescaledb":
         lines.append("              For production, point FLEETGAUGE_DATABASE_URL at TimescaleDB Community.")
-    lines += [f"  Listening:  {url}", f"  Swagger UI: {local_url}/docs"]
+    lines += [f"  Listening:  {url}", f"  Dashboard:  {local_url}/", f"  Swagger UI: {local_url}/docs"]
     return "\n".join(lines)

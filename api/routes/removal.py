@@ -67,6 +67,6 @@ async def delete_data(call: Call[DeleteQuery]) -> Reply:
         if (earlier := getattr(query, first)) and (later := getattr(query, last)) and earlier >= later:
             raise InputError(f"{first} must be before {last}")
     selection = removal.Selection(**{name: getattr(query, name) for name in removal.Selection.__struct_fields__})
-    reports = await removal.Removal(call.services.store.admin, selection).run(confirm=query.confirm)
+    counts = await removal.Removal(call.services.store.admin, selection).run(confirm=query.confirm)
     call.services.moments.expire()
-    return Reply.json(Removal(reports, query.confirm))
+    return Reply.json(Removal(counts.reports, query.confirm, counts.expired_slots))

@@ -23,6 +23,9 @@ UPDATE workers
 SET sample = NULL, observed_at = '1999-01-01Z', first_observed_at = '2200-01-01Z', retired_at = '{}', stamp = DEFAULT
 WHERE id = ANY($1);
 
+-- name: earliest_start
+SELECT min(started_at) FROM attempts WHERE id = ANY($1);
+
 -- name: reopen_attempts
 UPDATE attempts SET (outcome, exit_code, ended_at, wall_seconds, cpu_seconds, details) = ROW(NULL, NULL, NULL, NULL, NULL, NULL)
 WHERE id IN (SELECT id FROM attempts WHERE id = ANY($1) ORDER BY id FOR UPDATE);
@@ -38,12 +41,15 @@ SELECT id FROM attempts WHERE id = ANY($1) AND outcome IS NULL ORDER BY id FOR U
 
 -- name: settle_open_attempts
 -- An open attempt is what its remaining samples say, and is gone with the last of them.
+-- A first sighting before $3 stands: retention dropped that sample, and nobody deleted it.
 WITH remaining AS (
-    SELECT attempt_id, min(time) AS first, max(time) AS last, max(rss_bytes) AS rss, max(gpu_memory_bytes) AS gpu_memory
+    SELECT attempt_id, min(time) AS first, max(time) AS last, max(received_at) AS received,
+        max(rss_bytes) AS rss, max(gpu_memory_bytes) AS gpu_memory
     FROM frame_samples WHERE pool = $1 AND attempt_id = ANY($2) GROUP BY attempt_id
 ), kept AS (
-    UPDATE attempts SET first_observed_at = first, observed_at = last, filed_at = coalesce(started_at, first),
-        peak_rss_bytes = rss, peak_gpu_memory_bytes = gpu_memory
+    UPDATE attempts SET first_observed_at = CASE WHEN first_observed_at < $3 THEN first_observed_at ELSE first END,
+        filed_at = coalesce(started_at, CASE WHEN first_observed_at < $3 THEN first_observed_at ELSE first END),
+        observed_at = last, received_at = received, peak_rss_bytes = rss, peak_gpu_memory_bytes = gpu_memory
     FROM remaining WHERE id = attempt_id
 )
 DELETE FROM attempts WHERE id = ANY($2) AND id NOT IN (SELECT attempt_id FROM remaining);
@@ -56,9 +62,8 @@ SELECT root, slot FROM unnest($1::text[]) root,
 -- name: log_slots
 INSERT INTO pending_slots (root, slot) SELECT $1, unnest($2::timestamptz[]);
 
--- name: workers_matching
-SELECT id, name FROM workers
-WHERE pool = $1 AND ($2::text[] IS NULL OR source = ANY($2)) AND ($3::text[] IS NULL OR name = ANY($3));
+-- name: workers_named
+SELECT id, source, name FROM workers WHERE pool = $1 AND ($2::text[] IS NULL OR name = ANY($2));
 
 -- name: devices_of
 SELECT id FROM devices WHERE pool = $1 AND worker = ANY($2);
