@@ -1,0 +1,118 @@
+"""Commits."""
+
+import asyncio
+import gzip
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import asyncpg
+
+from tests.support.calls import get, send
+from tests.support.clusters import fetch
+from tests.support.processes import wait_until
+
+AT = "2025-03-03T10:00:00Z"
+
+
+def while_writes_wait(url, start, then):
+    """Starts requests while a lock holds their commits up, and lets go once `then` has returned."""
+
+    async def run():
+        connection = await asyncpg.connect(url)
+        async with connection.transaction():
+            await connection.execute("LOCK pending_slots IN SHARE MODE")
+            started = start()
+            waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'INSERT INTO pending'"
+            await asyncio.to_thread(wait_until, lambda: fetch(url, waiting), "a waiting commit")
+            await asyncio.to_thread(then, started)
+        await connection.close()
+        return started
+
+    return asyncio.run(run())
+
+
+def test_the_reply_follows_the_commit_and_waiting_requests_share_one(start_server, database_url):
+    server = start_server(database_url)
+    with ThreadPoolExecutor(30) as clients:
+
+        def start():
+            return [clients.submit(send, server, "workers", {"name": f"host-{number}"}) for number in range(30)]
+
+        def none_is_answered(requests):
+            for _ in range(50):
+                server.http.get("/healthz")
+            assert not any(request.done() for request in requests)
+
+        requests = while_writes_wait(database_url, start, none_is_answered)
+    assert [request.result()["accepted"] for request in requests] == [1] * 30
+    [(rows, commits)] = fetch(database_url, "SELECT count(*), count(DISTINCT stamp::text) FROM workers")
+    assert rows == 30 and commits <= 10
+
+
+def test_a_commit_is_durable_though_the_database_is_set_otherwise(start_server, any_database_url):
+    name = fetch(any_database_url, "SELECT current_database()")[0][0]
+    fetch(any_database_url, f"ALTER DATABASE {name} SET synchronous_commit = off")
+    server = start_server(any_database_url)
+    fetch(any_database_url, "ALTER TABLE workers ADD durability text DEFAULT current_setting('synchronous_commit')")
+    send(server, "workers", {"name": "a"})
+    assert fetch(any_database_url, "SELECT durability FROM workers")[0][0] == "on"
+
+
+def test_the_same_batch_from_many_clients_at_once_is_stored_once(server, pool):
+    workers = [{"name": f"host-{n}", "observed_at": AT, "devices": [{"key": "cuda:0"}]} for n in range(250)]
+    jobs = [{"id": str(n), "outcome": "failed", "observed_at": AT} for n in range(250)]
+
+    def post(number):
+        order = -1 if number % 2 else 1
+        # Batches of both sizes, since they wait in different lanes.
+        size = 250 if number % 3 else 100
+        results = [
+            send(server, route, all[::order][:size], pool=pool) for route, all in (("workers", workers), ("jobs", jobs))
+        ]
+        return sum(result["accepted"] for result in results)
+
+    with ThreadPoolExecutor(8) as clients:
+        assert sum(clients.map(post, range(8))) == 500
+    for table in ("worker_samples", "device_samples", "attempts", "usage_slices"):
+        assert fetch(server.database_url, f"SELECT count(*) FROM {table} WHERE pool = $1", pool)[0][0] == 250
+
+
+def test_a_request_that_the_database_refuses_does_not_sink_those_beside_it(start_server, any_database_url):
+    server = start_server(any_database_url)
+    fetch(any_database_url, "ALTER TABLE workers ADD CHECK (name <> 'refused')")
+    with ThreadPoolExecutor(8) as clients:
+
+        def post(name):
+            return clients.submit(server.http.post, "/v1/ingest/workers", json={"name": name})
+
+        def queue_more(requests):
+            requests += map(post, ("a", "refused", "b"))
+            for _ in range(50):
+                server.http.get("/healthz")
+
+        requests = while_writes_wait(any_database_url, lambda: [post("first")], queue_more)
+    assert [request.result().status_code for request in requests] == [200, 200, 500, 200]
+    assert {row[0] for row in fetch(any_database_url, "SELECT name FROM workers")} == {"first", "a", "b"}
+
+
+def test_a_body_is_read_by_its_bytes_whatever_its_headers_say(any_server, pool):
+    lines = "".join(json.dumps({"name": name, "observed_at": AT}) + "\r\n" for name in ("a", "é"))
+    bodies = [lines.encode(), lines.encode("utf-16"), gzip.compress(f"\ufeffhosts\n{lines}".encode())]
+    results = [
+        any_server.http.post(
+            f"/v1/ingest/workers?pool={pool}", content=body, headers={"Content-Type": "text/csv"}
+        ).json()
+        for body in bodies
+    ]
+    assert [(result["accepted"], result["duplicates"]) for result in results] == [(2, 0), (0, 2), (0, 2)]
+    assert [worker["name"] for worker in get(any_server, "workers", pool=pool, at=AT)["items"]] == ["a", "é"]
+
+
+def test_a_bad_report_is_rejected_alone_and_all_bad_is_a_422(any_server, pool):
+    path = f"/v1/ingest/workers?pool={pool}"
+    mixed = any_server.http.post(path, json=[{"name": "a"}, {}, 7]).json()
+    assert (mixed["accepted"], [one["index"] for one in mixed["rejected"]]) == (1, [1, 2])
+    reply = any_server.http.post(path, json=[{}, 7])
+    assert (reply.status_code, reply.headers["content-type"]) == (422, "application/problem+json")
+    assert (reply.json()["accepted"], len(reply.json()["rejected"])) == (0, 2)
+    assert "name is missing" in reply.json()["detail"]
