@@ -9,7 +9,7 @@ from api.fresh import Fresh
 from models.fleet import Fleet
 from models.records import Queue
 from models.selection import Among
-from storage import fleet
+from storage import fleet, upkeep
 from storage.store import Store
 
 TICK_SECONDS = 0.5
@@ -34,21 +34,28 @@ class Moments:
         self._past: dict[Hashable, Fresh[Any]] = {}
         self.held_requests = 0
 
-    def fleet(self, at: datetime | None = None, pools: Among[str] = None) -> Fresh[Moment[Fleet]]:
+    def fleet(
+        self, at: datetime | None = None, pools: Among[str] = None, *, polls: bool = False
+    ) -> Fresh[Moment[Fleet]]:
         """It holds at least `pools`."""
         if at is None:
             return self._fleet_now
-        return self._shared(("fleet", at, pools), lambda: self._load_fleet_at(at, pools))
+        return self._past_moment(("fleet", at, pools), lambda: self._load_fleet_at(at, pools), polls)
 
-    def queues(self, at: datetime | None = None) -> Fresh[Moment[list[Queue]]]:
-        return self._queues_now if at is None else self._shared(("queues", at), lambda: self._load_queues(at))
+    def queues(self, at: datetime | None = None, *, polls: bool = False) -> Fresh[Moment[list[Queue]]]:
+        if at is None:
+            return self._queues_now
+        return self._past_moment(("queues", at), lambda: self._load_queues(at), polls)
 
     def expire(self) -> None:
         self._fleet_now.expire()
         self._queues_now.expire()
         self._past.clear()
 
-    def _shared(self, key: Hashable, load: Callable[[], Coroutine[Any, Any, _T]]) -> Fresh[_T]:
+    def _past_moment(self, key: Hashable, load: Callable[[], Coroutine[Any, Any, _T]], polls: bool) -> Fresh[_T]:
+        """Only pollers share one: anyone else may be asking about what they have just sent."""
+        if not polls:
+            return Fresh(load, TICK_SECONDS)
         if key not in self._past:
             self._past = {other: one for other, one in self._past.items() if not one.is_spent}
             self._past[key] = Fresh(load, TICK_SECONDS)
@@ -63,11 +70,14 @@ class Moments:
 
     async def _load_fleet_at(self, at: datetime, pools: Among[str]) -> Moment[Fleet]:
         async with self._store.queries.reading() as connection:
+            await upkeep.check_samples_reach(connection, at, self._stale_after)
             samples = await fleet.samples_at(connection, at, pools)
         return Moment(Fleet(samples, at, self._stale_after))
 
     async def _load_queues(self, at: datetime | None) -> Moment[list[Queue]]:
         async with (self._store.queries if at else self._store.state).reading() as connection:
+            if at:
+                await upkeep.check_samples_reach(connection, at, self._stale_after)
             return Moment(
                 await fleet.live_queues(connection, at or datetime.now(UTC), self._stale_after, is_now=not at)
             )

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from datetime import timedelta
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -11,21 +10,32 @@ from api.endpoints import Call, Reply
 from api.fresh import Fresh
 from api.moments import Moment
 from api.problems import HttpError
+from models.fleet import Fleet
+from models.records import Queue
 
 MAX_HELD_REQUESTS = 5_000
 _ANSWER_BYTES_PER_MOMENT = 32 * 2**20
 _SHORTEST_PAUSE_SECONDS = 0.05
+_IF_NONE_MATCH = b"if-none-match"
 _T = TypeVar("_T")
 
 
-async def poll(
-    call: Call[Any], source: Callable[[], Fresh[Moment[_T]]], answer: Callable[[_T], Reply], wait: timedelta | None
-) -> Reply:
+async def poll_fleet(call: Call[Any], answer: Callable[[Fleet], Reply]) -> Reply:
+    query, polls = call.query, _IF_NONE_MATCH in call.headers
+    return await _poll(call, lambda: call.services.moments.fleet(query.at, query.pool, polls=polls), answer)
+
+
+async def poll_queues(call: Call[Any], answer: Callable[[list[Queue]], Reply]) -> Reply:
+    polls = _IF_NONE_MATCH in call.headers
+    return await _poll(call, lambda: call.services.moments.queues(call.query.at, polls=polls), answer)
+
+
+async def _poll(call: Call[Any], source: Callable[[], Fresh[Moment[_T]]], answer: Callable[[_T], Reply]) -> Reply:
     """Answer from the current moment. With `wait`, hold the request while the answer is one that the caller has."""
     known = {
-        tag.strip().removeprefix("W/") for tag in call.headers.get(b"if-none-match", b"").decode("latin-1").split(",")
+        tag.strip().removeprefix("W/") for tag in call.headers.get(_IF_NONE_MATCH, b"").decode("latin-1").split(",")
     }
-    deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
+    deadline = time.monotonic() + (call.query.wait.total_seconds() if call.query.wait else 0)
     moments = call.services.moments
     while True:
         fresh = source()
@@ -42,6 +52,9 @@ async def poll(
             await asyncio.sleep(min(left, max(fresh.seconds_left, _SHORTEST_PAUSE_SECONDS)))
         finally:
             moments.held_requests -= 1
+        # The token may have been revoked meanwhile.
+        client = call.request.scope["client"]
+        await call.services.gate.admit(call.headers, client[0] if client else None, "read")
 
 
 def _shared_answer(call: Call[Any], moment: Moment[_T], answer: Callable[[_T], Reply]) -> Reply:

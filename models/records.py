@@ -36,8 +36,8 @@ class Resource(Struct, gc=False):
         """What is available when the source does not say."""
         if self.total is None:
             return None
-        taken = self.used if self.allocated is None else self.allocated
-        return max(self.total - (taken or 0), 0)
+        left = self.total - ((self.used if self.allocated is None else self.allocated) or 0)
+        return left if left > 0 else 0
 
 
 Cores = Annotated[Resource, Meta(description="CPU cores; fractions are legal.")]

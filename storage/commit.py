@@ -13,11 +13,12 @@ from msgspec.structs import astuple
 from models.records import READINGS, Attempt, Queue, Report, Worker
 from models.slices import slices
 from models.timeline import DAY, SLOT, floor
-from storage import statements, worker_rows
-from storage.database import Connection
+from storage import statements
+from storage.database import Connection, fetch_by_columns
 from storage.ids import number_for, uuid_for
 from storage.locks import Lock, lock
-from storage.worker_rows import Identity, Row
+from storage.worker_commit import WorkerCommit
+from storage.worker_rows import Row
 
 _SQL = statements.load("write")
 _QUEUE_DETAILS = ("started_at", "capacity", "counters", "categories", "attributes")
@@ -40,11 +41,10 @@ class Entry(Struct, gc=False):
 class Commit:
     """One try at storing entries. Their fates hold once its transaction has committed."""
 
-    def __init__(self, connection: Connection, known_profiles: dict[int, Identity]) -> None:
+    def __init__(self, connection: Connection, workers: WorkerCommit) -> None:
         self._connection = connection
-        self._known_profiles = known_profiles
+        self._workers = workers
         self._times: dict[str, set[datetime]] = defaultdict(set)
-        self.new_profiles: dict[int, Identity] = {}
 
     async def store(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -60,6 +60,8 @@ class Commit:
         await self._store_frames([(entry, frame) for entry in entries for frame in entry.report.frames])
         slots = {(root, floor(time, SLOT)) for root, times in self._times.items() for time in times}
         await self._run("add_pending_slots", list(slots))
+        if not slots:
+            await self._connection.execute(_SQL["write_something"])
 
     async def _without_expired(self, entries: list[Entry]) -> list[Entry]:
         # Retention keeps at least two days, so current samples need neither the lock nor the query.
@@ -75,59 +77,13 @@ class Commit:
         return [entry for entry in entries if entry.fate is not Fate.EXPIRED]
 
     async def _store_workers(self, samples: list[tuple[Entry, Worker]]) -> None:
-        if not samples:
-            return
-        identities = await self._identify([worker for _, worker in samples])
-        unique: dict[Row, tuple[Entry, Worker, Identity, Row]] = {}
-        for (entry, worker), identity in zip(samples, identities, strict=True):
-            key = identity.worker_id, worker.observed_at
-            unique.setdefault(key, (entry, worker, identity, worker_rows.numbers_of(worker)))
-        rows = [
-            (worker.observed_at, *identity[:2], entry.received_at, worker.pool, worker.source, *numbers)
-            for entry, worker, identity, numbers in map(unique.__getitem__, sorted(unique))
-        ]
-        device_rows: list[Row] = []
-        latest: dict[int, Row] = {}
-        for key in sorted((row[1], row[0]) for row in await self._run("add_worker_samples", rows)):
-            entry, worker, (worker_id, profile_id, device_ids), numbers = unique[key]
+        for position in await self._workers.store([(worker, entry.received_at) for entry, worker in samples]):
+            entry, worker = samples[position]
             entry.fate = Fate.ACCEPTED
-            time, pool, received_at = worker.observed_at, worker.pool, entry.received_at
-            readings = worker_rows.readings_of(worker)
-            if readings:
-                device_rows += [
-                    (time, device_id, worker_id, pool, device.vendor, device.model, *reading)
-                    for device_id, device, reading in zip(device_ids, worker.devices, readings, strict=True)
-                ]
-                self._times["device_samples"].add(time)
+            if worker.devices:
+                self._times["device_samples"].add(worker.observed_at)
             if worker.source != READINGS:
-                self._times["worker_samples"].add(time)
-            earlier = latest.get(worker_id)
-            first, last_received = (earlier[2], max(earlier[5], received_at)) if earlier else (time, received_at)
-            sample = worker_rows.pack(numbers, readings)
-            latest[worker_id] = (
-                *(worker_id, profile_id, first, time, received_at, last_received),
-                *(pool, worker.source, worker.name, sample),
-            )
-        await self._copy("device_samples", worker_rows.DEVICE_SAMPLE_COLUMNS, device_rows)
-        await self._run("update_workers", list(latest.values()))
-
-    async def _identify(self, workers: list[Worker]) -> list[Identity]:
-        identities = []
-        profiles: list[Row] = []
-        devices: list[Row] = []
-        for worker in workers:
-            profile_id = worker_rows.profile_id(worker)
-            identity = self._known_profiles.get(profile_id) or self.new_profiles.get(profile_id)
-            if identity is None:
-                identity = self.new_profiles[profile_id] = worker_rows.identify(worker, profile_id)
-                described = _json(worker_rows.describe_devices(worker))
-                profiles.append((profile_id, worker.kind, worker.unified_memory, _json(worker.labels), described))
-                for device_id, device in zip(identity.device_ids, worker.devices, strict=True):
-                    devices.append((device_id, worker.pool, worker.name, device.key))
-            identities.append(identity)
-        await self._run("add_profiles", profiles)
-        await self._run("add_devices", devices)
-        return identities
+                self._times["worker_samples"].add(worker.observed_at)
 
     async def _store_queues(self, samples: list[tuple[Entry, Queue]]) -> None:
         unique: dict[Row, tuple[Entry, Row]] = {}
@@ -185,8 +141,7 @@ class Commit:
         await self._copy("device_samples", _HOLD_COLUMNS, holds)
 
     async def _run(self, statement: str, rows: Sequence[Row]) -> Iterable[Any]:
-        """Run a statement that takes one array for each column."""
-        return await self._connection.fetch(_SQL[statement], *zip(*rows, strict=True)) if rows else []
+        return await fetch_by_columns(self._connection, _SQL[statement], rows)
 
     async def _copy(self, table: str, columns: Sequence[str] | None, rows: Sequence[Row]) -> None:
         if rows:

@@ -19,6 +19,10 @@ from storage.locks import Lock, lock, try_lock
 KEPT_FOR_EVER = "usage_slices"
 """The raw table that retention leaves alone: an attempt is no sample."""
 
+PLANNER_SETTINGS = {"work_mem": "128MB", "jit": "off", "enable_sort": "off"}
+"""New rows have no statistics yet, so the planner would sort them, on disk, where hashing is twice as quick."""
+
+_PLAN_FOR_AGGREGATION = "; ".join([PLAN_AFRESH, *(f"SET LOCAL {k} = '{v}'" for k, v in PLANNER_SETTINGS.items())])
 _SQL = statements.load("refresh")
 _EVERY_ID = 2**63 - 1
 _SOONEST_SECONDS = 2
@@ -71,7 +75,7 @@ class Refresher:
             hours = range((first - ORIGIN) // HOUR, (last - ORIGIN) // HOUR + 1)
             if not await try_lock(held, Lock.HOURS + engine.named(root).position, hours):
                 return False
-            await held.execute(PLAN_AFRESH)
+            await held.execute(_PLAN_FOR_AGGREGATION)
             [pending] = await held.fetch(_SQL["pending_in"], root, first, last)
             if not pending["ids"] or (age and pending["age"] < age):
                 return False

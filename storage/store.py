@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from storage import upkeep
 from storage.database import Pool, is_direct
 from storage.errors import StorageError, UnavailableError
-from storage.refresher import Refresher
+from storage.refresher import PLANNER_SETTINGS, Refresher
 from storage.writer import Writer
 
 _log = logging.getLogger(__name__)
@@ -18,6 +18,8 @@ _STATE_TIME_LIMIT = timedelta(seconds=5)
 _REFRESH_POLL_SECONDS = 1
 _UPKEEP_SECONDS = 600
 _REPLICA_WAIT_SECONDS = 60
+_PROBE_SECONDS = 2
+_SILENT_SECONDS = 10
 _IS_READ_ONLY = "SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean"
 
 
@@ -72,13 +74,20 @@ async def open_store(
     async with AsyncExitStack() as cleanup:
         direct = {one: await _is_known_to_be_direct(one) for one in {url, replica_url or url}}
 
-        async def pool(size: int, limit: timedelta = query_timeout, at: str = url) -> Pool:
-            opened = await Pool.open(at, size, limit, keep_statements=direct[at])
+        pools: list[Pool] = []
+
+        async def pool(size: int, limit: timedelta = query_timeout, at: str = url, **settings: str) -> Pool:
+            # A pooler refuses settings that would last as long as the connection.
+            opened = await Pool.open(
+                at, size, limit, keep_statements=direct[at], settings=settings if direct[at] else None
+            )
             cleanup.callback(opened.close)
+            if at == url:
+                pools.append(opened)
             return opened
 
         # Two refresh lanes, a barrier and upkeep, each of which may hold one connection and need another.
-        background = await pool(8)
+        background = await pool(8, query_timeout, url, **PLANNER_SETTINGS)
         store = Store(
             writer=Writer(await pool(2), on_commit),
             refresher=Refresher(background, refresh_interval),
@@ -95,7 +104,17 @@ async def open_store(
                 await upkeep.expire(background, datetime.now(UTC) - retention)
             await upkeep.compress(background, datetime.now(UTC) - upkeep.COMPRESS_AFTER)
 
+        probe = await pool(1)
+
+        async def watch() -> None:
+            # Long work has no time limit, and would wait for ever on a server that vanished without a word.
+            if await probe.is_silent(_SILENT_SECONDS):
+                for one in pools:
+                    await one.abandon()
+                raise UnavailableError("the database does not answer")
+
         for name, work, seconds in (
+            ("database watch", watch, _PROBE_SECONDS),
             ("refresh", store.refresher.refresh_recent, _REFRESH_POLL_SECONDS),
             ("backfill refresh", store.refresher.refresh_backfill, _REFRESH_POLL_SECONDS),
             ("upkeep", keep_up, _UPKEEP_SECONDS),

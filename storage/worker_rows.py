@@ -6,14 +6,14 @@ column of `workers` packs the numbers and readings as MessagePack lists, in the 
 
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
 from models.records import AMOUNTS, RESOURCES, Device, Resource, Worker
 from models.units import plain
-from storage.ids import hashed, number_for
+from storage.ids import hashed
 
 Row = tuple[Any, ...]
 
@@ -23,7 +23,7 @@ READING_COLUMNS = (
     *("load", "temperature", "deciwatts"),
     *("memory_total", "memory_allocated", "memory_used", "memory_available"),
 )
-WORKER_SAMPLE_COLUMNS = ("time", "worker_id", "profile_id", "received_at", "pool", "source", *NUMBER_COLUMNS)
+WORKER_SAMPLE_COLUMNS = ("time", "worker_id", "profile_id", "pool", "source", "received_at", *NUMBER_COLUMNS)
 DEVICE_SAMPLE_COLUMNS = ("time", "device_id", "worker_id", "pool", "vendor", "model", *READING_COLUMNS)
 
 _NO_READING = (None,) * len(READING_COLUMNS)
@@ -32,20 +32,9 @@ _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
 
 
-class Identity(NamedTuple):
-    worker_id: int
-    profile_id: int
-    device_ids: tuple[int, ...]
-
-
 def profile_id(worker: Worker) -> int:
     profile = (worker.pool, worker.source, worker.name, worker.kind, worker.unified_memory, worker.labels)
     return hashed(_pack((profile, describe_devices(worker))))
-
-
-def identify(worker: Worker, profile: int) -> Identity:
-    devices = tuple([number_for(worker.pool, worker.name, device.key) for device in worker.devices])
-    return Identity(number_for(worker.pool, worker.source, worker.name), profile, devices)
 
 
 def describe_devices(worker: Worker) -> list[Row]:

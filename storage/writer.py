@@ -14,13 +14,16 @@ from models.records import Report
 from storage.commit import Commit, Entry, Fate
 from storage.database import Pool
 from storage.errors import OverloadedError, StorageError
-from storage.worker_rows import Identity
+from storage.worker_commit import Profile, WorkerCommit
 
 MAX_QUEUED_REPORTS = 40_000
 _REPORTS_PER_COMMIT = 2_000
 _DAYS_PER_COMMIT = 16  # Each day is a chunk, and each chunk takes locks from a table of fixed size.
 _BULK_REPORTS = 200
-_KNOWN_PROFILES = 200_000
+_KNOWN_PROFILES = 150_000
+_DUPLICATES_RECUR_SECONDS = 60
+_GATHER_SECONDS = 0.001
+_GATHER_TURNS = 8
 _TRIES = 8
 
 
@@ -41,7 +44,8 @@ class Writer:
         """`on_commit` is told the seconds that each commit took."""
         self._pool = pool
         self._on_commit = on_commit
-        self._known_profiles: dict[int, Identity] = {}
+        self._known_profiles: dict[int, Profile] = {}
+        self._expects_duplicates_until = 0.0
         # A backfill waits in a lane of its own, so that it cannot hold up a host's own small reports.
         self._small, self._bulk = _Lane(), _Lane()
 
@@ -71,6 +75,8 @@ class Writer:
                     size += len(group[-1].entries)
                 await self._serve(group)
                 lane.reports -= size
+                if len(group) > 1 and lane is self._small:
+                    await _gather(lane)
         finally:
             lane.task = None
 
@@ -101,18 +107,36 @@ class Writer:
         for attempt in range(_TRIES):
             try:
                 async with self._pool.writing() as connection:
-                    commit = Commit(connection, self._known_profiles)
-                    await commit.store(entries)
+                    expected = time.monotonic() < self._expects_duplicates_until
+                    workers = WorkerCommit(connection, self._known_profiles, expects_duplicates=expected)
+                    await Commit(connection, workers).store(entries)
+            except asyncpg.UniqueViolationError:
+                self._expect_duplicates()
+                continue
             except asyncpg.DeadlockDetectedError:
                 # Two writers that each create a chunk can deadlock, in whatever order their rows are.
                 await asyncio.sleep(random.random() * 0.05 * attempt)
                 continue
             if len(self._known_profiles) > _KNOWN_PROFILES:
                 self._known_profiles.clear()
-            self._known_profiles.update(commit.new_profiles)
+            self._known_profiles.update(workers.new_profiles)
+            if workers.met_duplicates:
+                self._expect_duplicates()
             self._on_commit(time.perf_counter() - began)
             return
         raise OverloadedError("the reports kept colliding with other writes")
+
+    def _expect_duplicates(self) -> None:
+        self._expects_duplicates_until = time.monotonic() + _DUPLICATES_RECUR_SECONDS
+
+
+async def _gather(lane: _Lane) -> None:
+    """Senders that were answered together come back together: wait a moment while more of them arrive."""
+    for _ in range(_GATHER_TURNS):
+        waiting = len(lane.requests)
+        await asyncio.sleep(_GATHER_SECONDS)
+        if len(lane.requests) == waiting:
+            return
 
 
 def _pieces(entries: list[Entry]) -> Iterator[list[Entry]]:

@@ -1,6 +1,6 @@
 """The five answers about one moment: workers, capacity, fit, queues and workers wanted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Any, get_args
 
@@ -58,7 +58,7 @@ async def list_workers(call: Call[WorkersQuery]) -> Reply:
             workers, lambda one: (one.pool, one.name, one.source), query, Worker, WorkerPage, fleet.with_readings
         )
 
-    return await _poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer)
 
 
 class CapacityQuery(Struct):
@@ -86,7 +86,7 @@ async def get_capacity(call: Call[CapacityQuery]) -> Reply:
             return tables.of_groups(CapacityGroup, query.group_by, ((group.key, group) for group in summed.groups))
         return Reply.json(summed)
 
-    return await _poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer)
 
 
 class FitQuery(Struct):
@@ -126,7 +126,7 @@ async def get_fit(call: Call[FitQuery]) -> Reply:
             return tables.of_items(FittingWorker, fit(workers, job, len(workers)).workers)
         return Reply.json(fit(workers, job, query.limit))
 
-    return await _poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer)
 
 
 class QueuesQuery(Struct):
@@ -151,7 +151,7 @@ async def list_queues(call: Call[QueuesQuery]) -> Reply:
         chosen = [queue for queue in queues if passes(queue.pool, query.pool) and passes(queue.name, query.name)]
         return paging.page(chosen, lambda queue: (queue.pool, queue.name), query, Queue, QueuePage)
 
-    return await polling.poll(call, lambda: call.services.moments.queues(query.at), answer, query.wait)
+    return await polling.poll_queues(call, answer)
 
 
 class WantedQuery(Struct):
@@ -192,12 +192,7 @@ async def get_workers_wanted(call: Call[WantedQuery]) -> Reply:
         _check_heard(call, (queue.pool for queue in chosen), "queue")
         return Reply.json(workers_wanted(chosen, scaling))
 
-    return await polling.poll(call, lambda: call.services.moments.queues(query.at), answer, query.wait)
-
-
-async def _poll_fleet(call: Call[Any], answer: Callable[[Fleet], Reply]) -> Reply:
-    query = call.query
-    return await polling.poll(call, lambda: call.services.moments.fleet(query.at, query.pool), answer, query.wait)
+    return await polling.poll_queues(call, answer)
 
 
 def _check_heard(call: Call[Any], live_pools: Iterable[str], thing: str) -> None:

@@ -97,12 +97,16 @@ RETURNING time, attempt_id;
 -- name: add_worker_samples
 INSERT INTO worker_samples
 SELECT * FROM unnest(
-    $1::timestamptz[], $2::bigint[], $3::bigint[], $4::timestamptz[], $5::text[], $6::text[], $7::text[],
+    $1::timestamptz[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::timestamptz[], $7::text[],
     $8::integer[], $9::float8[], $10::float8[], $11::float8[], $12::float8[], $13::float8[], $14::float8[],
     $15::float8[], $16::float8[], $17::float8[], $18::float8[], $19::float8[], $20::float8[], $21::float8[],
     $22::float8[], $23::float8[], $24::float8[], $25::float8[], $26::float8[], $27::float8[], $28::float8[])
 ON CONFLICT DO NOTHING
 RETURNING time, worker_id;
+
+-- name: write_something
+-- A commit that wrote nothing waits for no standby, yet the first copy of a duplicate may never have reached one.
+SELECT FROM installation FOR KEY SHARE;
 
 -- name: add_pending_slots
 INSERT INTO pending_slots (root, slot) SELECT * FROM unnest($1::text[], $2::timestamptz[]);

@@ -7,11 +7,12 @@ each fault. Both give the same records.
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import astuple
 
 from models import limits
 from models.errors import RejectedReportError
 from models.records import AMOUNTS, READINGS, Device, JsonObject, Report, ReportedState, Resource, Worker
-from models.sources.batch import Batch, collect, separate_undated, settle_state
+from models.sources.batch import Batch, check_item_count, collect, separate_undated, settle_state
 from models.sources.documents import check_json_size, check_report_count, json_reports
 from models.sources.fields import Context, Fields, shown
 from models.sources.native.shapes import DeviceInput, ReadingsInput, WorkerInput, check_route, choice, known
@@ -43,7 +44,7 @@ def read_devices(body: bytes, context: Context) -> Batch:
 
 
 def _read_clean(body: bytes, context: Context) -> Batch:
-    if b"\\u0000" in body:
+    if b"\\" in body and b"\\u0000" in body:  # One byte is much quicker to look for.
         raise _NotCleanError
     documents = _ONE_OR_MANY.decode_lines(body)
     inputs = [one for document in documents for one in (document if isinstance(document, list) else (document,))]
@@ -53,7 +54,9 @@ def _read_clean(body: bytes, context: Context) -> Batch:
     fields = Fields(context)
     reports = [Report(worker=_from_clean(one, fields), index=index) for index, one in enumerate(inputs)]
     separate_undated(reports, context)
-    return Batch(reports)
+    items = sum([len(one.worker.devices) + len(one.worker.labels) for one in reports if one.worker])
+    check_item_count(items)
+    return Batch(reports, items=items)
 
 
 def _from_clean(sent: WorkerInput, fields: Fields) -> Worker:
@@ -106,12 +109,13 @@ def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None
                 raise _NotCleanError
             if resource.available is None:
                 resource.available = resource.remainder()
+    amounts = list(zip(*map(astuple, memories), strict=True))
     if gpus is None and lists_devices:
-        allocations = [memory.allocated for memory in memories if memory.allocated is not None]
-        taken = len(allocations) - allocations.count(0)
-        gpus = Resource(len(memories), taken if allocations or not memories else None, None, len(memories) - taken)
-    if gpu_memory is None and memories:
-        amounts = zip(*map(msgspec.structs.astuple, memories), strict=True)
+        allocations = amounts[1] if amounts else ()
+        count, unknown = len(allocations), allocations.count(None)
+        taken = count - unknown - allocations.count(0)
+        gpus = Resource(count, None if 0 < count == unknown else taken, None, count - taken)
+    if gpu_memory is None and amounts:
         gpu_memory = Resource(*[None if one.count(None) == len(one) else sum(filter(None, one)) for one in amounts])
     worker.gpus = gpus or worker.gpus
     worker.gpu_memory_bytes = gpu_memory or worker.gpu_memory_bytes
