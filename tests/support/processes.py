@@ -1,10 +1,12 @@
 """Waiting for, and looking at, real processes."""
 
+import os
 import socket
 import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
 # Generous, because it is only ever waited out by a test that fails.
 DEADLINE_SECONDS = 120
@@ -18,6 +20,11 @@ def wait_until(condition, what, seconds=DEADLINE_SECONDS):
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.05)
     return value
+
+
+def unavailable(reason):
+    """Skips a test for want of a program, except in CI, which must install them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def free_port():
