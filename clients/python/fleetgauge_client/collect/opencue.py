@@ -38,6 +38,8 @@ _SERVER_OPTIONS = (
     # By default gRPC starts to cancel calls when 1,000 arrive at once, as after a power cut.
     ("grpc.server.max_pending_requests", 100_000),
     ("grpc.server.max_pending_requests_hard_limit", 100_000),
+    # And those that have waited 30 s for their turn. Only RQD's own deadline may end a call.
+    ("grpc.server_max_unrequested_time_in_server", 86_400),
 )
 _CHANNEL_OPTIONS = (
     _MESSAGE_BYTES,
