@@ -15,7 +15,8 @@ from models.sources.fields import Context
 from storage.errors import StorageError
 from storage.writer import Writer
 
-HISTORY_SECONDS = 7 * DAY
+# A chart rounds its start down to a step, and that step would be half empty after exactly a week.
+HISTORY_SECONDS = 7 * DAY + 3 * HOUR
 
 _log = logging.getLogger(__name__)
 _POOLS = (inference, render, research, campus, grid)

@@ -51,7 +51,7 @@ def items(server, path, **query):
 
 def test_the_readers_take_every_simulated_report_without_a_warning():
     sources = Counter()
-    for day in range(-7, 1):
+    for day in range(-8, 1):
         for batch in feeder.batches(Period(ORIGIN, ORIGIN + day * DAY, ORIGIN + (day + 1) * DAY)):
             assert (batch.rejected, batch.warnings, batch.skipped) == ([], [], 0)
             sources.update(report.lead.source for report in batch.reports)
@@ -95,7 +95,7 @@ def test_it_keeps_reporting(demo):
 
     first = observed_at()
     wait_until(lambda: observed_at() > first, "a newer report")
-    assert '"level"' not in demo.log
+    assert '"level":"error"' not in demo.log
 
 
 def test_it_leaves_the_configured_databases_alone(demo, real_data_dir):

@@ -1,5 +1,6 @@
 """Each page shows the figures of tests/dashboard/fleet.py."""
 
+from datetime import UTC, datetime
 from itertools import groupby
 
 from playwright.sync_api import expect
@@ -9,6 +10,11 @@ from tests.dashboard.fleet import hour_before
 
 def runs(values):
     return [value for value, _ in groupby(values)]
+
+
+def six_whole_hours(now):
+    start, end = (datetime.fromtimestamp(hour_before(now, hours), UTC).isoformat() for hours in (6, 0))
+    return {"start": start, "end": end}
 
 
 def test_the_overview(tab):
@@ -35,9 +41,9 @@ def test_the_overview(tab):
 
 
 def test_a_step_without_a_point_is_a_gap_in_the_line_and_in_its_fill(tab, seeded_at):
-    tab.open(range="6h", pool="lab")
+    tab.open(pool="lab", **six_whole_hours(seeded_at))
     fill, load = tab.traces("GPU utilization")[:2]
-    assert runs(load["y"]) == [None, 30, None, 30, None]
+    assert runs(load["y"]) == [None, 30, None, 30]
     silence = range(hour_before(seeded_at, 4) * 1000, hour_before(seeded_at, 3) * 1000)
     assert [y for x, y in zip(load["x"], load["y"], strict=True) if x in silence] == [None] * 12
     assert runs(fill["y"]) == [0, 30, 0, None, 0, 30, 0, None]
@@ -45,8 +51,8 @@ def test_a_step_without_a_point_is_a_gap_in_the_line_and_in_its_fill(tab, seeded
     expect(drawn).to_have_count(2)
 
 
-def test_the_heat_map_tells_busy_idle_wasted_missing_and_unknown_apart(tab):
-    tab.open(page="gpus", range="6h")
+def test_the_heat_map_tells_busy_idle_wasted_missing_and_unknown_apart(tab, seeded_at):
+    tab.open(page="gpus", **six_whole_hours(seeded_at))
     expect(tab.page.locator(".keys span")).to_have_text(["cuda:0", "cuda:1", "cuda:2", "cuda:3"])
     layers = {trace["name"]: trace["z"] for trace in tab.traces("GPU heat map")}
 
@@ -56,11 +62,10 @@ def test_the_heat_map_tells_busy_idle_wasted_missing_and_unknown_apart(tab):
             next((name for name, z in layers.items() if z[row][column] is not None), None) for column in columns
         )
 
-    # The last column may be a slot that began after the fleet was sent.
-    assert states(0)[:4] == [None, "busy", None, "busy"]
-    assert states(1)[:4] == [None, "wasted", None, "wasted"]
-    assert states(2)[:4] == [None, "idle", None, "idle"]
-    assert states(3)[:2] == [None, "missing"]
+    assert states(0) == [None, "busy", None, "busy"]
+    assert states(1) == [None, "wasted", None, "wasted"]
+    assert states(2) == [None, "idle", None, "idle"]
+    assert states(3) == [None, "missing"]
 
     tab.page.get_by_label("Label=value").fill("rack=r2")
     tab.page.keyboard.press("Enter")

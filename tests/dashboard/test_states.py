@@ -49,7 +49,7 @@ def test_it_asks_for_a_token_and_again_when_that_is_revoked(own_server, open_tab
     assert tab.errors == []
 
     enter("wrong")
-    expect(tab.page.get_by_role("alert")).to_have_text("That token is unknown or revoked.")
+    expect(tab.page.locator(".entry [role=alert]")).to_have_text("That token is unknown or revoked.")
     assert ["401" in error for error in tab.errors] == [True]
     tab.errors.clear()
 
@@ -62,7 +62,7 @@ def test_it_asks_for_a_token_and_again_when_that_is_revoked(own_server, open_tab
     assert tab.errors == []
 
     token("revoke", "viewer")
-    expect(tab.page.get_by_role("alert")).to_have_text("That token is unknown or revoked.")
+    expect(tab.page.locator(".entry [role=alert]")).to_have_text("That token is unknown or revoked.")
     expect(tab.page.locator(".tile")).to_have_count(0)
     tab.errors[:] = [error for error in tab.errors if "401" not in error]
 

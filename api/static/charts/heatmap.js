@@ -19,10 +19,13 @@ const STATES = {
 const byNumber = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** Gives a function that loads and draws the map of some workers, each with a `pool`, a `name` and perhaps `devices`. */
-export function heatMap(view, { rowHeight = 14, columns = 170 } = {}) {
+export function heatMap(view, { rowHeight = 14, columns = 170, mostRows = Infinity } = {}) {
   const frame = new Frame(view, "Heat map of GPUs by time");
   return async (workers) => {
-    const [{ steps, groups }] = await Promise.all([load(view, workers, columns), loadPlotly()]);
+    const [{ steps, groups: all }] = await Promise.all([load(view, workers, columns), loadPlotly()]);
+    const groups = all.filter(
+      (_, index) => !index || all.slice(0, index + 1).flatMap(({ rows }) => rows).length <= mostRows,
+    );
     if (!groups.length) return nothing("No GPU load was measured in this range.");
     // A blank row parts the workers, and pads one that has too few GPUs for its name.
     const least = Math.ceil(LEAST_WORKER_HEIGHT / rowHeight);

@@ -20,7 +20,7 @@ import {
 import { KINDS, findingsSummary, loadFindings } from "./findings.js";
 import { gpuWorkers } from "./gpus.js";
 
-const POOLS_PER_PAGE = 10;
+const POOLS_PER_PAGE = 8;
 const MAPPED_WORKERS = 6;
 const QUEUES = 8;
 
@@ -28,7 +28,7 @@ export function overview(view) {
   const { state } = view;
   const filter = { pool: state.pool };
   const resource = chosen(state.resource, RESOURCES);
-  const drawMap = heatMap(view, { rowHeight: 7, columns: 100 });
+  const drawMap = heatMap(view, { rowHeight: 7, columns: 100, mostRows: 32 });
   return {
     title: "Overview",
     content: [

@@ -87,14 +87,13 @@ async function ranking(view, key, measure) {
     held.filter((one) => one.name != null && one.measured_gpu_hours).map((one) => [one.name, one]),
   );
   const [rows, pager] = pageOf(view.state, all, ROWS_PER_PAGE);
-  const total = sumKnown(all.map((one) => one[measure]));
   const columns = [
     [
       key === "user" ? "User" : "Project",
       ({ name }) => (name == null ? muted(`no ${key}`) : link(pageLink("jobs", { [key]: name }), name)),
       "name",
     ],
-    [`${MEASURES[measure]}, share`, (row) => meter({ load: share(row[measure], total) }), "bar"],
+    [`${MEASURES[measure]}, compared`, (row) => meter({ load: share(row[measure], all[0][measure]) }), "bar"],
     ["Core-hours", (row) => number(row.core_hours), "number"],
     ["GPU-hours", (row) => number(row.gpu_hours), "number"],
     ["Unfinished core-hours", (row) => number(row.unfinished_core_hours), "number spare"],
