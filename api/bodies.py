@@ -5,7 +5,7 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from litestar import Request
+from litestar.types import Receive
 
 from api.access import Headers
 from api.problems import HttpError
@@ -33,15 +33,15 @@ class Uploads:
         self.held_bytes = 0
         self.one_large = asyncio.Lock()
 
-    def read(self, request: Request[Any, Any, Any], headers: Headers, reader: Reader, context: Context) -> "_Upload":
+    def read(self, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
         """`async with` gives the request's reports. Their size counts against the limit until the block ends."""
-        return _Upload(self, request, headers, reader, context)
+        return _Upload(self, receive, headers, reader, context)
 
 
 @dataclass(slots=True)
 class _Upload:
     uploads: Uploads
-    request: Request[Any, Any, Any]
+    receive: Receive
     headers: Headers
     reader: Reader
     context: Context
@@ -87,7 +87,7 @@ class _Upload:
             left = deadline - clock()
             try:
                 async with asyncio.timeout(min(left, STALL_SECONDS)):
-                    event: Any = await self.request.receive()
+                    event: Any = await self.receive()
             except TimeoutError:
                 limit = f"{STALL_SECONDS} s without a byte" if left > STALL_SECONDS else f"{UPLOAD_SECONDS} s in all"
                 raise HttpError(408, f"the upload is past the limit of {limit}", {"Connection": "close"}) from None

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
-from litestar import Request
 from litestar.handlers import HTTPRouteHandler
-from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp, HTTPScope, Receive, Send
 from msgspec import Struct
 
 from api import parameters
@@ -48,8 +47,10 @@ class Body(NamedTuple):
 
 @dataclass(slots=True)
 class Call(Generic[_Query]):
-    request: Request[Any, Any, Any]
+    scope: HTTPScope
+    receive: Receive
     headers: Headers
+    peer: str | None
     services: Services
     grant: Grant
     now: datetime
@@ -83,21 +84,27 @@ class Endpoint:
     """Told of every request that fails, whether or not it got as far as the handler."""
 
     def route_handler(self) -> HTTPRouteHandler:
-        async def serve(request: Request[Any, Any, Any]) -> ASGIResponse:
-            try:
-                reply = await self.handle(await self._admit(request))
-            except Exception as error:
-                self.on_error(error)
-                raise
-            return ASGIResponse(
-                body=reply.body, media_type=reply.media_type, status_code=reply.status, headers=dict(reply.headers)
-            )
+        # Litestar runs the ASGI app that a handler returns. That spares each request its parsing of arguments
+        # and building of responses, which cost as much as all our own work on a poll.
+        async def choose_app() -> ASGIApp:
+            return self._serve
 
         path = self.path.replace("{id}", "{id:str}")
-        return HTTPRouteHandler(path, http_method=self.method, status_code=200, request_max_body_size=None)(serve)
+        return HTTPRouteHandler(path, http_method=self.method, status_code=200, request_max_body_size=None)(choose_app)
 
-    async def _admit(self, request: Request[Any, Any, Any]) -> Call[Any]:
-        scope = request.scope
+    async def _serve(self, scope: Any, receive: Receive, send: Send) -> None:
+        try:
+            reply = await self.handle(await self._admit(scope, receive))
+        except Exception as error:
+            self.on_error(error)
+            raise
+        headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
+        if reply.status != 304:
+            headers += (b"content-type", reply.media_type.encode()), (b"content-length", b"%d" % len(reply.body))
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        await send({"type": "http.response.body", "body": reply.body, "more_body": False})
+
+    async def _admit(self, scope: Any, receive: Receive) -> Call[Any]:
         services: Services = scope["litestar_app"].state["services"]
         headers = dict(scope["headers"])
         peer = scope["client"][0] if scope["client"] else None
@@ -111,7 +118,7 @@ class Endpoint:
             declared = parameters.declared(self.query).get("pool")
             if declared and declared.parameter.gather and not named:
                 query = msgspec.structs.replace(query, pool=grant.pools)
-        return Call(request, headers, services, grant, now, query, named)
+        return Call(scope, receive, headers, peer, services, grant, now, query, named)
 
 
 def endpoint(

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from models.fleet import capacity, sum_known
 from models.records import AMOUNTS, RESOURCES, Demand, Queue, Worker
 
-MEDIA_TYPE = "text/plain; version=0.0.4"
+MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 MAX_POOLS = 500
 
 REPORTS = Counter("fleetgauge_ingest_reports", "Reports received, by what became of them.", ["source", "result"])

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache
-from typing import Any, NamedTuple, TypeVar, get_type_hints
-from urllib.parse import parse_qsl
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
+from urllib.parse import parse_qsl, unquote_to_bytes
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -23,6 +23,7 @@ from models.units import format_duration, parse_duration, parse_size, parse_time
 
 _Query = TypeVar("_Query", bound=Struct)
 _MOST_VALUES = 1_000
+_REMEMBERED_BYTES = 1_000
 _TIME_FORMS = "RFC 3339, a date, epoch seconds or milliseconds, `now` or `now-36h`."
 
 
@@ -166,6 +167,18 @@ def declared(query: type[Struct]) -> dict[str, Declared]:
 
 
 def parse(query: type[_Query], query_string: bytes, now: datetime) -> _Query:
+    """The result may be shared between requests, so leave it as it is."""
+    if len(query_string) > _REMEMBERED_BYTES or b"now" in unquote_to_bytes(query_string).replace(b"\0", b""):
+        return _parse(query, query_string, now)
+    return cast("_Query", _parse_without_clock(query, query_string))
+
+
+@lru_cache(maxsize=1024)
+def _parse_without_clock(query: type[Struct], query_string: bytes) -> Struct:
+    return _parse(query, query_string, limits.EARLIEST_TIME)
+
+
+def _parse(query: type[_Query], query_string: bytes, now: datetime) -> _Query:
     parameters = declared(query)
     given: dict[str, list[str]] = {}
     for name, value in _pairs(query_string):

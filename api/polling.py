@@ -53,12 +53,11 @@ async def _poll(call: Call[Any], source: Callable[[], Fresh[Moment[_T]]], answer
         finally:
             moments.held_requests -= 1
         # The token may have been revoked meanwhile.
-        client = call.request.scope["client"]
-        await call.services.gate.admit(call.headers, client[0] if client else None, "read")
+        await call.services.gate.admit(call.headers, call.peer, "read")
 
 
 def _shared_answer(call: Call[Any], moment: Moment[_T], answer: Callable[[_T], Reply]) -> Reply:
-    key = call.request.scope["path"], call.request.scope["query_string"], call.grant.pools
+    key = call.scope["path"], call.scope["query_string"], call.grant.pools
     reply: Reply | None = moment.answers.get(key)
     if reply is None:
         reply = answer(moment.value)

@@ -54,7 +54,7 @@ def _reply(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Reply:
     writer = csv.writer(text)
     writer.writerow(names)
     writer.writerows([_cell(value) for value in row] for row in rows)
-    return Reply(text.getvalue().encode(), MEDIA_TYPE)
+    return Reply(text.getvalue().encode(), f"{MEDIA_TYPE}; charset=utf-8")
 
 
 def _cell(value: Any) -> Any:

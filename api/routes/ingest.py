@@ -19,6 +19,7 @@ from storage.commit import Fate
 _PROTOBUF_TYPES = (b"application/x-protobuf", b"application/protobuf", b"application/vnd.google.protobuf")
 _RESULTS = ("accepted", "duplicate", "skipped", "rejected")
 _EXPIRED = "observed_at is older than the raw samples that FLEETGAUGE_RETENTION keeps"
+_DEMO = "this is a demo with simulated data, and takes no reports: run `fleetgauge serve` without --demo"
 _FORMS = (
     "A JSON body is one report, an array, or one report per line, and may be gzipped. "
     "200 follows the commit, and sending again is always safe."
@@ -52,13 +53,10 @@ def _ingest(
 ) -> Endpoint:
     source = "native" if shape else route.partition("/")[0]
     counters = [metrics.REPORTS.labels(source, result) for result in _RESULTS]
+    refusals = metrics.ByStatus(metrics.REFUSALS, metrics.REFUSAL_STATUSES, source)
 
     async def handle(call: Call[IngestQuery]) -> Reply:
-        try:
-            result, forbidden = await _store(call, reader)
-        except Exception as error:
-            metrics.REFUSALS.labels(source, problems.status_of(error)).inc()
-            raise
+        result, forbidden = await _store(call, reader)
         counts = (result.accepted, result.duplicates, result.skipped, len(result.rejected))
         for counter, count in zip(counters, counts, strict=True):
             if count:
@@ -80,21 +78,23 @@ def _ingest(
         reply=IngestResult,
         errors=_ERRORS,
         body=Body(route.replace("/", "-"), shape, binary),
+        on_error=lambda error: refusals[problems.status_of(error)].inc(),
     )
 
 
 async def _store(call: Call[IngestQuery], reader: Reader) -> tuple[IngestResult, int]:
     """Returns the result, and how many reports were for pools that the token lacks."""
-    client = call.request.scope["client"]
+    if call.services.settings.demo:
+        raise problems.HttpError(403, _DEMO)
     context = Context(
         received_at=call.now,
         pool=call.query.pool,
         observed_at=call.query.observed_at,
         labels=call.query.label or {},
-        sender=client[0] if client else None,
+        sender=call.peer,
         is_protobuf=call.headers.get(b"content-type", b"").lower().startswith(_PROTOBUF_TYPES),
     )
-    async with call.services.uploads.read(call.request, call.headers, reader, context) as batch:
+    async with call.services.uploads.read(call.receive, call.headers, reader, context) as batch:
         forbidden = _reject_other_pools(batch, call.grant.pools) if call.grant.pools is not None else 0
         fates = await call.services.store.writer.write(batch.reports, call.now)
     if Fate.EXPIRED in fates:

@@ -97,7 +97,7 @@ def _range(query: JobsQuery | SamplesQuery, position: Any) -> tuple[Any, int]:
 
 
 async def _job(call: Call[Any], connection: Connection) -> JobDetail:
-    text = call.request.path_params["id"]
+    text = call.scope["path_params"]["id"]
     try:
         job_id = UUID(text)
     except ValueError:
