@@ -1,0 +1,98 @@
+"""A database that gains the extension or the Community licence, and one that loses them."""
+
+import pytest
+
+from tests.operations.common import (
+    answers,
+    check_history,
+    compress,
+    differences,
+    expire,
+    load,
+    merged,
+    refusal,
+    succeed,
+    two_days,
+    value,
+)
+from tests.operations.procedures import run_procedure
+from tests.support.calls import get
+from tests.support.clusters import ScratchCluster, fetch
+from tests.support.engines import selected_engines
+
+OFFERING = {
+    "postgresql": {"shared_preload_libraries": "", "timescaledb.license": "apache"},
+    "timescaledb-apache": {"shared_preload_libraries": "timescaledb", "timescaledb.license": "apache"},
+    "timescaledb": {"shared_preload_libraries": "timescaledb", "timescaledb.license": "timescale"},
+}
+REPORTING = "SELECT format('%I.%I', schemaname, viewname) FROM pg_views WHERE schemaname = 'reporting' ORDER BY 1"
+
+
+def offer(cluster, engine):
+    cluster.settings |= OFFERING[engine]
+    cluster.restart()
+
+
+def as_reader(url):
+    """What a dashboard's role sees."""
+    names = [row[0] for row in fetch(url, REPORTING)] + ["own_view", "gpu_hours"]
+    reader = url.replace("//fleetgauge@", "//reader@")
+    return {name: value(reader, f"SELECT count(*) FROM {name}") for name in names}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("postgresql", "timescaledb-apache"), ("postgresql", "timescaledb"), ("timescaledb-apache", "timescaledb")],
+)
+def test_upgrade_keeps_answers_views_and_grants(old, new, start_server, tmp_path):
+    if new not in selected_engines():
+        pytest.skip(f"needs the engine {new}")
+    with ScratchCluster(new, OFFERING[old]) as cluster:
+        url, reports = cluster.create_database(), two_days("upgrade")
+        server = start_server(url)
+        load(server, reports)
+        expire(url)
+        for statement in (
+            "CREATE ROLE reader LOGIN",
+            "CREATE VIEW own_view WITH (security_barrier) AS SELECT * FROM worker_slots",
+            "GRANT USAGE ON SCHEMA reporting TO reader",
+            "GRANT SELECT ON ALL TABLES IN SCHEMA reporting TO reader",
+            "GRANT SELECT ON own_view, gpu_hours TO reader",
+            "CREATE MATERIALIZED VIEW in_the_way AS SELECT * FROM usage_hours",
+        ):
+            fetch(url, statement)
+        before, seen = answers(server, reports), as_reader(url)
+        assert len(seen) > 2 and seen["own_view"] and seen["gpu_hours"]
+        assert "Nothing to do" in succeed("upgrade-engine", database_url=url)
+        assert "upgrade-engine" not in server.log
+        server.stop()
+
+        offer(cluster, new)
+        server.start()
+        assert f"now offers {new}" in server.log and get(server, "status")["engine"] == old
+        assert "stop every one first" in refusal("upgrade-engine", database_url=url)
+        server.stop()
+
+        assert "in_the_way" in refusal("upgrade-engine", database_url=url)
+        assert value(url, "SELECT engine FROM installation") == old and as_reader(url) == seen
+        fetch(url, "DROP MATERIALIZED VIEW in_the_way")
+
+        assert f"from {old} to {new}" in run_procedure("Gaining TimescaleDB", tmp_path, database_url=url)
+        server.start()
+        assert get(server, "status")["engine"] == new and "upgrade-engine" not in server.log
+        assert value(url, "SELECT reloptions FROM pg_class WHERE relname = 'own_view'") == ["security_barrier=true"]
+        hypertables = "SELECT count(*) FROM series, LATERAL (SELECT FROM show_chunks(name::regclass) LIMIT 1) chunk"
+        assert value(url, hypertables) == value(url, "SELECT count(*) FROM series")
+        compress(url)
+        assert list(differences(before, answers(server, reports))) == []
+        assert as_reader(url) == seen
+
+        late = {"workers": [{"pool": "east", "name": "late", "observed_at": reports["workers"][-1]["observed_at"]}]}
+        load(server, late)
+        check_history(server, merged(reports, late))
+        assert as_reader(url)["own_view"] == seen["own_view"] + 1
+        server.stop()
+
+        offer(cluster, old)
+        for command in (("serve", "--port", "0"), ("backup", tmp_path / "file")):
+            assert f"engine {new}, but its server now offers only {old}" in refusal(*command, database_url=url)

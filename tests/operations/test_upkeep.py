@@ -1,0 +1,101 @@
+"""Compression and retention change no history."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from storage import upkeep
+from storage.locks import Lock
+from tests.operations.common import (
+    DAY,
+    HORIZON,
+    START,
+    answers,
+    check_history,
+    compress,
+    count,
+    differences,
+    expire,
+    load,
+    merged,
+    run_upkeep,
+    session,
+    two_days,
+    uncompressed_chunks,
+    value,
+)
+from tests.support.calls import get, refresh, send
+from tests.support.processes import wait_until
+
+
+def test_a_server_compresses_by_itself_and_takes_late_reports_afterwards(engine, database_url, start_server):
+    if engine != "timescaledb":
+        pytest.skip("only TimescaleDB Community compresses")
+    server, reports = start_server(database_url), two_days("compression")
+    load(server, reports)
+    before = answers(server, reports)
+    assert uncompressed_chunks(database_url) > 0
+
+    server.stop()
+    server.start()
+    raw = "SELECT bool_or(is_compressed) FROM timescaledb_information.chunks WHERE hypertable_name = 'device_samples'"
+    wait_until(lambda: value(database_url, raw), "the server's own compression")
+    compress(database_url)
+    assert list(differences(before, answers(server, reports))) == []
+
+    late = two_days("late", start=START + timedelta(microseconds=1)) | {"frames": [], "jobs": []}
+    assert load(server, merged(reports, late)) == count(late)
+    check_history(server, merged(reports, late))
+    assert uncompressed_chunks(database_url) > 0
+    compress(database_url)
+    check_history(server, merged(reports, late))
+
+
+def test_retention_is_opt_in_keeps_history_and_refuses_what_it_cannot_know(database_url, start_server):
+    start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - 20 * DAY
+    server, reports = start_server(database_url), two_days("retention", start=start)
+    load(server, reports)
+    assert get(server, "status")["samples_since"] is None
+    server.stop()
+
+    server = start_server(database_url, workers=2, retention="3d")
+    samples = " + ".join(f"(SELECT count(*) FROM {kind}_samples)" for kind in ("worker", "device", "queue", "frame"))
+    wait_until(lambda: value(database_url, f"SELECT {samples}") == 0, "retention")
+    since = datetime.fromisoformat(get(server, "status")["samples_since"])
+    assert 3 * DAY <= datetime.now(UTC) - since < 5 * DAY
+    check_history(server, reports, start)
+
+    # Recomputing a slot from one late sample would erase the rest of it, so turning retention off changes nothing.
+    server.stop()
+    server = start_server(database_url)
+    for route in ("workers", "devices", "queues", "frames"):
+        reply = server.http.post(f"/v1/ingest/{route}", json=reports[route][0])
+        assert reply.status_code == 422 and "FLEETGAUGE_RETENTION" in reply.json()["detail"]
+    reports["jobs"].append({**reports["jobs"][0], "id": "finished-long-ago"})
+    assert load(server, {"jobs": reports["jobs"]}) == 1
+    check_history(server, reports, start)
+
+    for path in ("workers", "capacity", "queues", "findings"):
+        reply = server.http.get(f"/v1/{path}", params={"at": reports["workers"][0]["observed_at"]})
+        assert reply.status_code == 400 and "FLEETGAUGE_RETENTION" in reply.json()["detail"]
+        get(server, path, at="now-2d")
+
+
+def test_retention_waits_for_samples_that_history_has_yet_to_count(database_url, start_server):
+    server, reports = start_server(database_url), two_days("uncounted")
+    with session(database_url) as execute:
+        # Holds off the refresh of worker samples in the second day.
+        hour = (HORIZON - datetime(2000, 1, 3, tzinfo=UTC)) // timedelta(hours=1)
+        execute(f"SELECT pg_advisory_lock({Lock.HOURS + 1}, hour) FROM generate_series({hour}, {hour + 23}) hour")
+        for route, listed in reports.items():
+            send(server, route, listed)
+        wait_until(lambda: value(database_url, "SELECT min(slot) FROM pending_slots") >= HORIZON, "the first day")
+
+        def horizon():
+            run_upkeep(database_url, upkeep.expire, START + 30 * DAY)
+            return value(database_url, "SELECT samples_since FROM installation")
+
+        assert wait_until(horizon, "retention") == HORIZON
+    refresh(server)
+    expire(database_url, START + 30 * DAY)
+    check_history(server, reports)
