@@ -1,5 +1,6 @@
 """Runs the app in gunicorn, with uvicorn's worker."""
 
+import gc
 import logging
 import os
 import signal
@@ -16,6 +17,7 @@ from prometheus_client import multiprocess
 from uvicorn_worker import UvicornWorker
 
 from api.app import create_app
+from api.connections import BoundedProtocol, allow_many
 from api.settings import Settings
 
 # Longer than a poller's pause and than the 60 s for which proxies keep an idle connection.
@@ -24,11 +26,13 @@ _KEEP_ALIVE_SECONDS = 75
 _REQUEST_GRACE_SECONDS = 10
 _WORKER_GRACE_SECONDS = 20
 _STUCK_WORKER_SECONDS = 120
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def run(settings: Settings, listener: socket.socket, banner: str) -> None:
     """Serves on the listener until told to stop. Only the master returns."""
     master = os.getpid()
+    allow_many()
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": settings.workers,
@@ -36,7 +40,7 @@ def run(settings: Settings, listener: socket.socket, banner: str) -> None:
         "keepalive": _KEEP_ALIVE_SECONDS,
         "graceful_timeout": _WORKER_GRACE_SECONDS,
         "timeout": _STUCK_WORKER_SECONDS,
-        "loglevel": "debug" if settings.log_level == "debug" else "warning",
+        "loglevel": "info" if settings.log_level == "debug" else "warning",
         "control_socket_disable": True,
         "when_ready": lambda _: print(banner, flush=True),
         "child_exit": lambda _, worker: multiprocess.mark_process_dead(worker.pid),
@@ -91,7 +95,7 @@ class Master(Arbiter):
 class Worker(UvicornWorker):
     CONFIG_KWARGS = {  # noqa: RUF012
         "loop": "uvloop",
-        "http": "httptools",
+        "http": BoundedProtocol,
         "ws": "none",
         "lifespan": "on",
         "access_log": False,
@@ -108,6 +112,9 @@ class Worker(UvicornWorker):
 
     def run(self) -> None:
         threading.Thread(target=self._leave_with_master, name="master-watch", daemon=True).start()
+        # Requests make many short-lived tuples and few cycles, so the collector need not look so often.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         super().run()
 
     def _leave_with_master(self) -> None:
