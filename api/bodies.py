@@ -1,11 +1,12 @@
 """Receiving and reading request bodies within a bound on memory."""
 
 import asyncio
+import time
 import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from litestar.types import Receive
+from litestar.types import HTTPScope, Receive
 
 from api.access import Headers
 from api.problems import HttpError
@@ -22,6 +23,8 @@ STALL_SECONDS = 20
 SMALL_BYTES = 64 * 2**10
 ROOM_FOR_SMALL_BYTES = 32 * 2**20
 ITEM_BYTES = 48
+WHOLE_BODY = "fleetgauge.whole_body"
+"""In a scope's extensions once all of the body has arrived, so that reading it needs no timer."""
 _INLINE_BYTES = 2 * 2**20
 _ENCODINGS = (b"", b"identity", b"gzip", b"x-gzip")
 
@@ -33,14 +36,15 @@ class Uploads:
         self.held_bytes = 0
         self.one_large = asyncio.Lock()
 
-    def read(self, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
+    def read(self, scope: HTTPScope, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
         """`async with` gives the request's reports. Their size counts against the limit until the block ends."""
-        return _Upload(self, receive, headers, reader, context)
+        return _Upload(self, scope, receive, headers, reader, context)
 
 
 @dataclass(slots=True)
 class _Upload:
     uploads: Uploads
+    scope: HTTPScope
     receive: Receive
     headers: Headers
     reader: Reader
@@ -80,23 +84,26 @@ class _Upload:
         self._check_room(_checked_size(int(self.headers.get(b"content-length", b"").lstrip(b"0") or 0)))
 
     async def _receive(self) -> bytes:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + UPLOAD_SECONDS
+        deadline = time.monotonic() + UPLOAD_SECONDS
         parts = []
         while True:
-            left = deadline - clock()
-            try:
-                async with asyncio.timeout(min(left, STALL_SECONDS)):
-                    event: Any = await self.receive()
-            except TimeoutError:
-                limit = f"{STALL_SECONDS} s without a byte" if left > STALL_SECONDS else f"{UPLOAD_SECONDS} s in all"
-                raise HttpError(408, f"the upload is past the limit of {limit}", {"Connection": "close"}) from None
+            is_here = WHOLE_BODY in (self.scope.get("extensions") or ())
+            event: Any = await (self.receive() if is_here else self._receive_before(deadline))
             if event["type"] != "http.request":
                 raise HttpError(400, "the upload was cut short")
             parts.append(event.get("body", b""))
             self._hold(_checked_size(self.held + len(parts[-1])))
             if not event.get("more_body"):
                 return b"".join(parts)
+
+    async def _receive_before(self, deadline: float) -> Any:
+        left = deadline - time.monotonic()
+        try:
+            async with asyncio.timeout(min(left, STALL_SECONDS)):
+                return await self.receive()
+        except TimeoutError:
+            limit = f"{STALL_SECONDS} s without a byte" if left > STALL_SECONDS else f"{UPLOAD_SECONDS} s in all"
+            raise HttpError(408, f"the upload is past the limit of {limit}", {"Connection": "close"}) from None
 
     def _hold(self, size: int) -> None:
         self._check_room(size)

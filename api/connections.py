@@ -1,4 +1,4 @@
-"""Bounds on a connection before the app sees its request. uvicorn's httptools protocol has none."""
+"""What uvicorn's httptools protocol lacks: bounds on a connection before the app sees it, and one write a reply."""
 
 import asyncio
 import resource
@@ -8,6 +8,7 @@ import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from api import problems
+from api.bodies import WHOLE_BODY
 from models.replies import Problem
 
 HEAD_BYTES = 64 * 2**10
@@ -31,12 +32,37 @@ def allow_many() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+class _JoinedWrites:
+    """Holds a successful reply's head until its body follows, which saves a packet and the client a wake-up."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200 "):
+            self._head = data
+        else:
+            self._transport.writelines((self._head, data))
+            self._head = b""
+
+    def flush(self) -> None:
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class BoundedProtocol(HttpToolsProtocol):
     _head_bytes = 0
     """Received since a request last began or its body last grew, so trailers count too."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._writes = _JoinedWrites(transport)
         self._close_if_idle()
 
     def data_received(self, data: bytes) -> None:
@@ -52,6 +78,19 @@ class BoundedProtocol(HttpToolsProtocol):
             self.transport.close()
         elif cycle is None or cycle.response_complete:
             self._close_if_idle()
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        if self.cycle:
+            self.cycle.transport = self._writes  # type: ignore[assignment]
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self.scope["extensions"] = {**self.scope.get("extensions", {}), WHOLE_BODY: {}}
+
+    def on_response_complete(self) -> None:
+        self._writes.flush()
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

@@ -35,12 +35,14 @@ class Moments:
         self.held_requests = 0
 
     def fleet(
-        self, at: datetime | None = None, pools: Among[str] = None, *, polls: bool = False
+        self, at: datetime | None = None, pools: Among[str] = None, *, polls: bool = False, readings: bool = False
     ) -> Fresh[Moment[Fleet]]:
-        """It holds at least `pools`."""
+        """It holds at least `pools`, and if asked the devices' `readings`."""
         if at is None:
             return self._fleet_now
-        return self._past_moment(("fleet", at, pools), lambda: self._load_fleet_at(at, pools), polls)
+        return self._past_moment(
+            ("fleet", at, pools, readings), lambda: self._load_fleet_at(at, pools, readings), polls
+        )
 
     def queues(self, at: datetime | None = None, *, polls: bool = False) -> Fresh[Moment[list[Queue]]]:
         if at is None:
@@ -68,10 +70,10 @@ class Moments:
             samples = await self._mirror.update(connection, now)
         return Moment(Fleet(samples, now, self._stale_after))
 
-    async def _load_fleet_at(self, at: datetime, pools: Among[str]) -> Moment[Fleet]:
+    async def _load_fleet_at(self, at: datetime, pools: Among[str], readings: bool) -> Moment[Fleet]:
         async with self._store.queries.reading() as connection:
             await upkeep.check_samples_reach(connection, at, self._stale_after)
-            samples = await fleet.samples_at(connection, at, pools)
+            samples = await fleet.samples_at(connection, at, pools, readings=readings)
         return Moment(Fleet(samples, at, self._stale_after))
 
     async def _load_queues(self, at: datetime | None) -> Moment[list[Queue]]:

@@ -20,9 +20,11 @@ _IF_NONE_MATCH = b"if-none-match"
 _T = TypeVar("_T")
 
 
-async def poll_fleet(call: Call[Any], answer: Callable[[Fleet], Reply]) -> Reply:
+async def poll_fleet(call: Call[Any], answer: Callable[[Fleet], Reply], *, readings: bool) -> Reply:
     query, polls = call.query, _IF_NONE_MATCH in call.headers
-    return await _poll(call, lambda: call.services.moments.fleet(query.at, query.pool, polls=polls), answer)
+    return await _poll(
+        call, lambda: call.services.moments.fleet(query.at, query.pool, polls=polls, readings=readings), answer
+    )
 
 
 async def poll_queues(call: Call[Any], answer: Callable[[list[Queue]], Reply]) -> Reply:

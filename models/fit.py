@@ -9,7 +9,7 @@ from models.records import Device, Resource, Worker
 from models.replies import Fit, FittingWorker
 
 # Without it, 0.3 free cores would hold two jobs of 0.1 cores.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 class JobSize(Struct, frozen=True, kw_only=True):
@@ -46,7 +46,7 @@ def _copies(worker: Worker, job: JobSize) -> int | None:
     if job.cores:
         if (cores := worker.cores.available) is None:
             return None
-        copies = cores / job.cores + _ROUNDING
+        copies = cores / job.cores + ROUNDING
     if job.disk_bytes:
         if (disk := _free(worker.disk_bytes)) is None:
             return None

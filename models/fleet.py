@@ -37,6 +37,8 @@ class Fleet:
     def __init__(self, samples: Iterable[Latest], at: datetime, stale_after: timedelta) -> None:
         self.at = at
         self.workers: list[Worker] = []
+        self.measured_hosts: set[tuple[str, str]] = set()
+        """The pool and name of each host that readings which are not retired speak of."""
         self._readings: dict[tuple[str, str], Worker] = {}
         fresh_since, remembered_since = at - stale_after, at - FORGOTTEN_AFTER
         for latest in samples:
@@ -46,7 +48,9 @@ class Fleet:
             is_fresh = worker.observed_at >= fresh_since
             if worker.source != READINGS:
                 self.workers.append(worker if is_fresh else replace(worker, state="stale"))
-            elif is_fresh:
+                continue
+            self.measured_hosts.add((worker.pool, worker.name))
+            if is_fresh:
                 self._readings[worker.pool, worker.name] = worker
 
     def with_readings(self, worker: Worker) -> Worker:

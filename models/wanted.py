@@ -4,6 +4,7 @@ from math import ceil
 
 from msgspec import Struct
 
+from models.fit import ROUNDING
 from models.records import Demand, Queue
 from models.replies import WorkersWanted
 
@@ -39,4 +40,4 @@ def _need(queue: Queue, scaling: Scaling) -> int:
 
 def _workers_for(amounts: Demand, worker: Demand) -> list[int]:
     pairs = ((getattr(amounts, name), getattr(worker, name)) for name in Demand.__struct_fields__)
-    return [ceil(amount / size) for amount, size in pairs if amount and size]
+    return [ceil(amount / size - ROUNDING) for amount, size in pairs if amount and size]

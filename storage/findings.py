@@ -48,7 +48,7 @@ async def find(
         rows = await connection.fetch(_SQL["attempts_by_worker"], pool_list, start, end, at)
         found += findings.failing_workers([Tally(*row) for row in rows])
     retired = {(pool, name) for pool, name in await connection.fetch(_SQL["retired_by_hand"], pool_list, at)}
-    retired -= {(worker.pool, worker.name) for worker in fleet.workers}
+    retired -= {(worker.pool, worker.name) for worker in fleet.workers} | fleet.measured_hosts
     found = [one for one in found if (one.pool, one.name) not in retired]
     if "queue_starved" in kinds:
         rows = await connection.fetch(_SQL["starved_queues"], pool_list, start, end, slots)

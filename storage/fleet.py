@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -29,6 +29,7 @@ class Mirror:
         self._samples: dict[int, Latest] = {}
         self._snapshot: str | None = None
         self._server: datetime | None = None
+        self._changed_since = date.min
         self._swept_at = EARLIEST_TIME
 
     @property
@@ -43,7 +44,7 @@ class Mirror:
             self._samples = {key: one for key, one in self._samples.items() if one.last_received_at >= since}
         # Transaction ids mean nothing across a restart, which may have been a restore or a promotion.
         if moment["server"] == self._server:
-            rows = await connection.fetch(_SQL["changed_workers"], self._snapshot)
+            rows = await connection.fetch(_SQL["changed_workers"], self._snapshot, self._changed_since)
         else:
             self._samples, self._server = {}, None
             rows = await connection.fetch(_SQL["workers_known_at"], LATEST_TIME, now - FORGOTTEN_AFTER, None)
@@ -54,24 +55,27 @@ class Mirror:
                 self._samples[row["id"]] = _from_workers_row(row)
             if count % _ROWS_PER_TURN == 0:
                 await asyncio.sleep(0)
-        self._snapshot, self._server = moment["snapshot"], moment["server"]
+        self._snapshot, self._server, self._changed_since = moment["snapshot"], moment["server"], moment["yesterday"]
         return self._samples.values()
 
 
-async def samples_at(connection: Connection, at: datetime, pools: Among[str]) -> list[Latest]:
+async def samples_at(connection: Connection, at: datetime, pools: Among[str], *, readings: bool) -> list[Latest]:
+    """Without `readings`, which cost the most to find, the devices' numbers may be unknown."""
     pool_list = None if pools is None else list(pools)
     rows = await connection.fetch(_SQL["workers_known_at"], at, at - FORGOTTEN_AFTER, pool_list)
     samples = [_from_workers_row(row) for row in rows if row["observed_at"] <= at]
-    found = await latest_before(connection, [row["id"] for row in rows if row["observed_at"] > at], at)
-    for row, readings in found:
+    found = await latest_before(
+        connection, [row["id"] for row in rows if row["observed_at"] > at], at, readings=readings
+    )
+    for row, of_devices in found:
         numbers = [row[column] for column in worker_rows.NUMBER_COLUMNS]
-        worker = worker_rows.to_worker(row, numbers, readings)
+        worker = worker_rows.to_worker(row, numbers, of_devices)
         samples.append(Latest(worker, row["received_at"], row["received_at"], row["retired_at"]))
     return samples
 
 
 async def latest_before(
-    connection: Connection, worker_ids: Iterable[int], at: datetime
+    connection: Connection, worker_ids: Iterable[int], at: datetime, *, readings: bool = True
 ) -> list[tuple[Any, list[worker_rows.Row]]]:
     """Each worker's latest row of `worker_samples` at or before a time, with its devices' readings."""
     missing = set(worker_ids)
@@ -81,12 +85,12 @@ async def latest_before(
         if missing:
             rows += await connection.fetch(_SQL["samples_at"], list(missing), start, end)
             missing.difference_update(row["worker_id"] for row in rows)
-    readings = await _readings(connection, [row for row in rows if row["devices"] != "[]"])
+    by_id = await _readings(connection, [row for row in rows if readings and row["devices"] != "[]"])
     found = []
     for row in rows:
         keys = [description[0] for description in msgspec.json.decode(row["devices"])]
         ids = [(row["worker_id"], number_for(row["pool"], row["name"], key)) for key in keys]
-        found.append((row, [readings[one] for one in ids] if all(one in readings for one in ids) else []))
+        found.append((row, [by_id[one] for one in ids] if all(one in by_id for one in ids) else []))
     return found
 
 

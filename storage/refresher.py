@@ -27,6 +27,8 @@ _SQL = statements.load("refresh")
 _EVERY_ID = 2**63 - 1
 _SOONEST_SECONDS = 2
 _REST_PER_WORK = 20
+_FEW_ENTRIES = 20
+_LOOK_AGAIN_SECONDS = 10
 _CHEAP_SECONDS = 0.25
 
 
@@ -38,7 +40,7 @@ class Refresher:
         self._one_barrier = asyncio.Lock()
 
     async def refresh_recent(self) -> None:
-        """Refresh the last hour or two if that is due: soon in a small fleet, after the interval in a large one."""
+        """Refresh the last hour or two if that is due: soon in a small fleet, after the interval in a busy one."""
         began = time.monotonic()
         if await self._refresh(_recent_since(), LATEST_TIME, self._wait):
             rest = (time.monotonic() - began) * _REST_PER_WORK
@@ -61,12 +63,15 @@ class Refresher:
         """Refresh what has waited for `age` seconds. Returns whether any was, or None if nothing is pending."""
         async with self._pool.connection() as connection:
             days = await connection.fetch(_SQL["pending_days"], start, end, last_id)
-        refreshed = [
-            await self._refresh_day(day["root"], day["first"], day["last"], age)
-            for day in days
-            if not age or day["age"] >= age
-        ]
-        return any(refreshed) if days else None
+        refreshed = False
+        deadline = time.monotonic() + _LOOK_AGAIN_SECONDS
+        for day in days:
+            if not age or day["age"] >= (age if day["entries"] < _FEW_ENTRIES else self._longest_wait):
+                refreshed |= await self._refresh_day(day["root"], day["first"], day["last"], age)
+            # Newer days may have become pending meanwhile, and go first. Recent ones are few, and all get a turn.
+            if refreshed and end < LATEST_TIME and time.monotonic() > deadline:
+                break
+        return refreshed if days else None
 
     async def _refresh_day(self, root: str, first: datetime, last: datetime, age: float) -> bool:
         async with self._pool.writing(seconds=None) as held:

@@ -89,7 +89,7 @@ async def open_store(
         # Two refresh lanes, a barrier and upkeep, each of which may hold one connection and need another.
         background = await pool(8, query_timeout, url, **PLANNER_SETTINGS)
         store = Store(
-            writer=Writer(await pool(2), on_commit),
+            writer=Writer(await pool(3), on_commit),
             refresher=Refresher(background, refresh_interval),
             state=await pool(2, _STATE_TIME_LIMIT),
             queries=await pool(2),

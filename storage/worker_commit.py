@@ -16,6 +16,10 @@ from storage.worker_rows import DEVICE_SAMPLE_COLUMNS, WORKER_SAMPLE_COLUMNS, Ro
 _SQL = statements.load("write")
 
 
+class LostProfileError(Exception):
+    """The database lacks a profile that was stored before, as after a restore or the promotion of a late standby."""
+
+
 class Profile(NamedTuple):
     """What is worked out once for all of a worker's samples that share a profile."""
 
@@ -102,7 +106,9 @@ class WorkerCommit:
                 *(worker.pool, worker.source, worker.name, worker_rows.pack(sample.numbers, readings)),
             )
         await binary_copy.copy(self._connection, "device_samples", DEVICE_SAMPLE_COLUMNS, parts)
-        await fetch_by_columns(self._connection, _SQL["update_workers"], list(latest.values()))
+        for (profiles,) in await fetch_by_columns(self._connection, _SQL["update_workers"], list(latest.values())):
+            if profiles < len(latest):
+                raise LostProfileError
 
     async def _profiles(self, workers: list[Worker]) -> list[Profile]:
         """Each worker's profile. Those that this process has not stored before are stored, with their devices."""

@@ -5,6 +5,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from models.records import Report
 from storage.commit import Commit, Entry, Fate
 from storage.database import Pool
 from storage.errors import OverloadedError, StorageError
-from storage.worker_commit import Profile, WorkerCommit
+from storage.upkeep import COMPRESS_AFTER
+from storage.worker_commit import LostProfileError, Profile, WorkerCommit
 
 MAX_QUEUED_REPORTS = 40_000
 _REPORTS_PER_COMMIT = 2_000
@@ -22,8 +24,7 @@ _DAYS_PER_COMMIT = 16  # Each day is a chunk, and each chunk takes locks from a 
 _BULK_REPORTS = 200
 _KNOWN_PROFILES = 150_000
 _DUPLICATES_RECUR_SECONDS = 60
-_GATHER_SECONDS = 0.001
-_GATHER_TURNS = 8
+_GATHER_SECONDS = 0.015
 _TRIES = 8
 
 
@@ -37,6 +38,23 @@ class _Lane:
         self.requests: deque[_Request] = deque()
         self.reports = 0
         self.task: asyncio.Task[None] | None = None
+        self._expected = 0
+        self._gathered = asyncio.Event()
+
+    def add(self, request: _Request) -> None:
+        self.requests.append(request)
+        self.reports += len(request.entries)
+        if len(self.requests) == self._expected:
+            self._gathered.set()
+
+    async def gather(self, senders: int) -> None:
+        """Wait a moment for as many requests as there just were: a commit costs as much as twenty reports."""
+        if senders > 1:
+            self._expected = senders
+            self._gathered.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    await self._gathered.wait()
 
 
 class Writer:
@@ -46,24 +64,38 @@ class Writer:
         self._on_commit = on_commit
         self._known_profiles: dict[int, Profile] = {}
         self._expects_duplicates_until = 0.0
-        # A backfill waits in a lane of its own, so that it cannot hold up a host's own small reports.
-        self._small, self._bulk = _Lane(), _Lane()
+        # Large batches must not hold up a host's own reports, nor old ones, which may wait on compression, either.
+        self._small, self._bulk, self._old = _Lane(), _Lane(), _Lane()
 
     async def write(self, reports: list[Report], received_at: datetime) -> list[Fate]:
         """Return what became of each report, once all of them are committed."""
         if not reports:
             return []
-        lane = self._bulk if len(reports) >= _BULK_REPORTS else self._small
-        if lane.reports + len(reports) > MAX_QUEUED_REPORTS:
+        entries = [Entry(report, received_at) for report in reports]
+        shares = self._share_out(entries, received_at - COMPRESS_AFTER)
+        if any(lane.reports + len(share) > MAX_QUEUED_REPORTS for lane, share in shares):
             raise OverloadedError(f"past the limit of {MAX_QUEUED_REPORTS} reports queued for writing")
+        commits = [self._queue(lane, share) for lane, share in shares]
+        await (commits[0] if len(commits) == 1 else asyncio.gather(*commits))
+        return [entry.fate for entry in entries]
+
+    def _share_out(self, entries: list[Entry], current_since: datetime) -> list[tuple[_Lane, list[Entry]]]:
+        current: list[Entry] = []
+        old: list[Entry] = []
+        for entry in entries:
+            job = entry.report.completion
+            earliest = (job.started_at or job.filed_at) if job else entry.report.lead.observed_at
+            (current if earliest >= current_since else old).append(entry)
+        lanes = (self._bulk if len(current) >= _BULK_REPORTS else self._small, current), (self._old, old)
+        return [(lane, share) for lane, share in lanes if share]
+
+    def _queue(self, lane: _Lane, entries: list[Entry]) -> asyncio.Future[None]:
         loop = asyncio.get_running_loop()
-        request = _Request([Entry(report, received_at) for report in reports], loop.create_future())
-        lane.requests.append(request)
-        lane.reports += len(reports)
+        request = _Request(entries, loop.create_future())
+        lane.add(request)
         if lane.task is None:
             lane.task = loop.create_task(self._drain(lane))
-        await request.done
-        return [entry.fate for entry in request.entries]
+        return request.done
 
     async def _drain(self, lane: _Lane) -> None:
         try:
@@ -75,8 +107,8 @@ class Writer:
                     size += len(group[-1].entries)
                 await self._serve(group)
                 lane.reports -= size
-                if len(group) > 1 and lane is self._small:
-                    await _gather(lane)
+                if size < _BULK_REPORTS:
+                    await lane.gather(len(group) + len(lane.requests))
         finally:
             lane.task = None
 
@@ -86,8 +118,6 @@ class Writer:
             for piece in _pieces([entry for request in group for entry in request.entries]):
                 await self._commit(piece)
         except Exception as error:
-            # The server that answers next may be a standby or a restore that never saw these profiles.
-            self._known_profiles.clear()
             failure = error
         if failure and len(group) > 1 and not isinstance(failure, StorageError):
             # Whatever the database refused must not sink the other requests.
@@ -110,6 +140,9 @@ class Writer:
                     expected = time.monotonic() < self._expects_duplicates_until
                     workers = WorkerCommit(connection, self._known_profiles, expects_duplicates=expected)
                     await Commit(connection, workers).store(entries)
+            except LostProfileError:
+                self._known_profiles.clear()
+                continue
             except asyncpg.UniqueViolationError:
                 self._expect_duplicates()
                 continue
@@ -128,15 +161,6 @@ class Writer:
 
     def _expect_duplicates(self) -> None:
         self._expects_duplicates_until = time.monotonic() + _DUPLICATES_RECUR_SECONDS
-
-
-async def _gather(lane: _Lane) -> None:
-    """Senders that were answered together come back together: wait a moment while more of them arrive."""
-    for _ in range(_GATHER_TURNS):
-        waiting = len(lane.requests)
-        await asyncio.sleep(_GATHER_SECONDS)
-        if len(lane.requests) == waiting:
-            return
 
 
 def _pieces(entries: list[Entry]) -> Iterator[list[Entry]]:

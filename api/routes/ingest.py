@@ -94,7 +94,7 @@ async def _store(call: Call[IngestQuery], reader: Reader) -> tuple[IngestResult,
         sender=call.peer,
         is_protobuf=call.headers.get(b"content-type", b"").lower().startswith(_PROTOBUF_TYPES),
     )
-    async with call.services.uploads.read(call.receive, call.headers, reader, context) as batch:
+    async with call.services.uploads.read(call.scope, call.receive, call.headers, reader, context) as batch:
         forbidden = _reject_other_pools(batch, call.grant.pools) if call.grant.pools is not None else 0
         fates = await call.services.store.writer.write(batch.reports, call.now)
     if Fate.EXPIRED in fates:

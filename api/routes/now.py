@@ -58,7 +58,7 @@ async def list_workers(call: Call[WorkersQuery]) -> Reply:
             workers, lambda one: (one.pool, one.name, one.source), query, Worker, WorkerPage, fleet.with_readings
         )
 
-    return await polling.poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer, readings=True)
 
 
 class CapacityQuery(Struct):
@@ -86,7 +86,7 @@ async def get_capacity(call: Call[CapacityQuery]) -> Reply:
             return tables.of_groups(CapacityGroup, query.group_by, ((group.key, group) for group in summed.groups))
         return Reply.json(summed)
 
-    return await polling.poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer, readings=False)
 
 
 class FitQuery(Struct):
@@ -126,7 +126,7 @@ async def get_fit(call: Call[FitQuery]) -> Reply:
             return tables.of_items(FittingWorker, fit(workers, job, len(workers)).workers)
         return Reply.json(fit(workers, job, query.limit))
 
-    return await polling.poll_fleet(call, answer)
+    return await polling.poll_fleet(call, answer, readings=bool(job.gpus or job.gpu_memory_bytes))
 
 
 class QueuesQuery(Struct):

@@ -9,7 +9,8 @@ CREATE TABLE installation (
 );
 INSERT INTO installation DEFAULT VALUES;
 
--- Each worker and its latest sample. Only the key is indexed and pages start half empty, so updates stay HOT.
+-- Each worker and its latest sample. What is indexed changes once a day and pages start half empty, so updates
+-- stay HOT. Every update renews `stamp` and `stamped_on`, by which servers find the changed rows.
 CREATE TABLE workers (
     id bigint PRIMARY KEY,
     profile_id bigint NOT NULL,
@@ -18,6 +19,7 @@ CREATE TABLE workers (
     received_at timestamptz NOT NULL,
     last_received_at timestamptz NOT NULL,
     stamp xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    stamped_on date NOT NULL DEFAULT (now() AT TIME ZONE 'UTC')::date,
     pool text COLLATE "C" NOT NULL,
     source text COLLATE "C" NOT NULL,
     name text COLLATE "C" NOT NULL,
@@ -25,6 +27,7 @@ CREATE TABLE workers (
     -- The numbers of the latest sample, packed by storage/worker_rows.py. Null once all samples are deleted.
     sample bytea
 ) WITH (fillfactor = 50);
+CREATE INDEX workers_by_day ON workers (stamped_on);
 
 -- What seldom changes between a worker's samples. `devices` lists [key, uuid, pci_address, vendor, model].
 CREATE TABLE worker_profiles (
@@ -136,11 +139,15 @@ CREATE TABLE attempts (
     devices jsonb,
     peak_rss_bytes bigint,
     peak_gpu_memory_bytes bigint,
-    details jsonb
+    details jsonb,
+    -- How its samples described it, in case the completion that replaced that is deleted.
+    while_open jsonb
 );
 CREATE INDEX attempts_newest ON attempts (filed_at, id);
 CREATE INDEX attempts_by_pool ON attempts (pool, filed_at);
 CREATE INDEX attempts_by_worker ON attempts (worker, filed_at);
+CREATE INDEX attempts_by_project ON attempts (project, filed_at) WHERE project IS NOT NULL;
+CREATE INDEX attempts_by_user ON attempts (user_name, filed_at) WHERE user_name IS NOT NULL;
 CREATE INDEX attempts_open ON attempts (filed_at) WHERE outcome IS NULL;
 CREATE INDEX attempts_by_lineage ON attempts (lineage) WHERE lineage IS NOT NULL;
 
@@ -173,6 +180,7 @@ CREATE TABLE frame_samples (
     gpu_memory_bytes bigint
 );
 CREATE UNIQUE INDEX frame_samples_identity ON frame_samples (attempt_id, time);
+CREATE INDEX frame_samples_by_time ON frame_samples (time);
 
 -- A finished attempt, cut at UTC hours. `share_N` is the part of it in the hour's Nth quarter, null if none;
 -- quarters make every time zone exact.

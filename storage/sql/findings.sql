@@ -49,4 +49,5 @@ GROUP BY pool, worker;
 
 -- name: retired_by_hand
 SELECT pool, name FROM workers
-WHERE ($1::text[] IS NULL OR pool = ANY($1)) AND (SELECT bool_or(moment <= $2) FROM unnest(retired_at) moment);
+WHERE retired_at <> '{}' AND ($1::text[] IS NULL OR pool = ANY($1))
+  AND (SELECT bool_or(moment <= $2) FROM unnest(retired_at) moment);

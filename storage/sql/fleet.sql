@@ -1,13 +1,14 @@
 -- name: moment
 -- In a repeatable-read transaction this is the snapshot that the next statement sees.
-SELECT pg_current_snapshot()::text AS snapshot, pg_postmaster_start_time() AS server;
+SELECT pg_current_snapshot()::text AS snapshot, pg_postmaster_start_time() AS server,
+    (now() AT TIME ZONE 'UTC')::date - 1 AS yesterday;
 
 -- name: changed_workers
 -- A sequence or a clock would miss rows whose commits finish out of order; a snapshot cannot.
 SELECT w.id, w.pool, w.source, w.name, w.observed_at, w.received_at, w.last_received_at, w.retired_at, w.sample,
     p.kind, p.unified_memory, p.labels, p.devices
 FROM workers w JOIN worker_profiles p ON p.id = w.profile_id
-WHERE w.stamp >= pg_snapshot_xmin($1::text::pg_snapshot)
+WHERE w.stamped_on >= $2 AND w.stamp >= pg_snapshot_xmin($1::text::pg_snapshot)
   AND NOT pg_visible_in_snapshot(w.stamp, $1::text::pg_snapshot);
 
 -- name: workers_known_at
@@ -15,6 +16,7 @@ SELECT w.id, w.pool, w.source, w.name, w.observed_at, w.received_at, w.last_rece
     p.kind, p.unified_memory, p.labels, p.devices
 FROM workers w JOIN worker_profiles p ON p.id = w.profile_id
 WHERE w.sample IS NOT NULL AND w.first_observed_at <= $1 AND w.last_received_at >= $2
+  AND w.stamped_on >= $2::date - 2
   AND ($3::text[] IS NULL OR w.pool = ANY($3));
 
 -- name: samples_at
@@ -39,7 +41,8 @@ WHERE time >= $1 AND time <= $2
 ORDER BY queue_id, time DESC;
 
 -- name: retire
-UPDATE workers SET retired_at = retired_at || $3::timestamptz, stamp = DEFAULT
+UPDATE workers SET retired_at = retired_at || $3::timestamptz,
+    stamp = DEFAULT, stamped_on = DEFAULT
 WHERE id IN (SELECT id FROM workers WHERE pool = $1 AND name = $2 AND sample IS NOT NULL ORDER BY id FOR UPDATE)
   AND ($4::text[] IS NULL OR source = ANY($4))
 RETURNING source;

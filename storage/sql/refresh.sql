@@ -1,6 +1,6 @@
 -- name: pending_days
 -- Newest first, since that is what people look at.
-SELECT root, min(slot) AS first, max(slot) AS last,
+SELECT root, min(slot) AS first, max(slot) AS last, count(*) AS entries,
     extract(epoch FROM clock_timestamp() - min(logged_at))::float8 AS age
 FROM pending_slots
 WHERE slot >= $1 AND slot < $2 AND id <= $3

@@ -15,19 +15,27 @@ WHERE pool = $1 AND worker_id IS NULL AND attempt_id = ANY($2) AND time BETWEEN 
     WHERE s.pool = $1 AND s.time BETWEEN $3 AND $4 AND s.attempt_id = d.attempt_id AND s.time = d.time);
 
 -- name: set_latest
-UPDATE workers SET profile_id = $2, observed_at = $3, received_at = $4, sample = $5, stamp = DEFAULT WHERE id = $1;
+UPDATE workers SET profile_id = $2, observed_at = $3, received_at = $4, sample = $5,
+    stamp = DEFAULT, stamped_on = DEFAULT
+WHERE id = $1;
 
 -- name: bury
 -- The row stays, so that each server's copy learns that the worker is gone. Any new sample is later than it.
 UPDATE workers
-SET sample = NULL, observed_at = '1999-01-01Z', first_observed_at = '2200-01-01Z', retired_at = '{}', stamp = DEFAULT
+SET sample = NULL, observed_at = '1999-01-01Z', first_observed_at = '2200-01-01Z', retired_at = '{}',
+    stamp = DEFAULT, stamped_on = DEFAULT
 WHERE id = ANY($1);
 
 -- name: earliest_start
 SELECT min(started_at) FROM attempts WHERE id = ANY($1);
 
 -- name: reopen_attempts
-UPDATE attempts SET (outcome, exit_code, ended_at, wall_seconds, cpu_seconds, details) = ROW(NULL, NULL, NULL, NULL, NULL, NULL)
+UPDATE attempts SET
+    (outcome, exit_code, ended_at, wall_seconds, cpu_seconds, details, while_open) =
+        (NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+    (worker, project, user_name, name, part, started_at, cores, gpus, devices) = (
+        SELECT worker, project, user_name, name, part, started_at, cores, gpus, devices
+        FROM jsonb_populate_record(attempts, coalesce(attempts.while_open, '{}')))
 WHERE id IN (SELECT id FROM attempts WHERE id = ANY($1) ORDER BY id FOR UPDATE);
 
 -- name: slices_of

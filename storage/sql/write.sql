@@ -13,19 +13,26 @@ ON CONFLICT DO NOTHING;
 
 -- name: update_workers
 -- Rows come sorted by id, so that two writers cannot deadlock. A late sample leaves the latest one as it is.
-INSERT INTO workers AS old (
-    id, profile_id, first_observed_at, observed_at, received_at, last_received_at, pool, source, name, sample)
-SELECT * FROM unnest(
-    $1::bigint[], $2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[],
-    $7::text[], $8::text[], $9::text[], $10::bytea[])
-ON CONFLICT (id) DO UPDATE SET
-    profile_id = CASE WHEN excluded.observed_at > old.observed_at THEN excluded.profile_id ELSE old.profile_id END,
-    received_at = CASE WHEN excluded.observed_at > old.observed_at THEN excluded.received_at ELSE old.received_at END,
-    sample = CASE WHEN excluded.observed_at > old.observed_at THEN excluded.sample ELSE old.sample END,
-    observed_at = greatest(excluded.observed_at, old.observed_at),
-    first_observed_at = least(excluded.first_observed_at, old.first_observed_at),
-    last_received_at = greatest(excluded.last_received_at, old.last_received_at),
-    stamp = excluded.stamp;
+-- Returns how many of the rows' profiles exist.
+WITH updated AS (
+    INSERT INTO workers AS old (
+        id, profile_id, first_observed_at, observed_at, received_at, last_received_at, pool, source, name, sample)
+    SELECT * FROM unnest(
+        $1::bigint[], $2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[],
+        $7::text[], $8::text[], $9::text[], $10::bytea[])
+    ON CONFLICT (id) DO UPDATE SET
+        profile_id = CASE WHEN excluded.observed_at > old.observed_at
+            THEN excluded.profile_id ELSE old.profile_id END,
+        received_at = CASE WHEN excluded.observed_at > old.observed_at
+            THEN excluded.received_at ELSE old.received_at END,
+        sample = CASE WHEN excluded.observed_at > old.observed_at THEN excluded.sample ELSE old.sample END,
+        observed_at = greatest(excluded.observed_at, old.observed_at),
+        first_observed_at = least(excluded.first_observed_at, old.first_observed_at),
+        last_received_at = greatest(excluded.last_received_at, old.last_received_at),
+        stamp = excluded.stamp,
+        stamped_on = excluded.stamped_on
+)
+SELECT count(*) FROM worker_profiles WHERE id = ANY($2);
 
 -- name: finish_attempts
 -- A completion replaces an open attempt, and nothing replaces a completion.
@@ -40,12 +47,16 @@ SELECT * FROM unnest(
     $21::text[], $22::bigint[], $23::timestamptz[], $24::float8[], $25::float8[], $26::jsonb[])
 ON CONFLICT (id) DO UPDATE SET (
     filed_at, observed_at, received_at, lineage, worker, project, user_name, name, part, started_at, cores, gpus,
-    devices, peak_rss_bytes, peak_gpu_memory_bytes, outcome, exit_code, ended_at, wall_seconds, cpu_seconds, details
+    devices, peak_rss_bytes, peak_gpu_memory_bytes, outcome, exit_code, ended_at, wall_seconds, cpu_seconds, details,
+    while_open
 ) = (
     excluded.filed_at, excluded.observed_at, excluded.received_at, excluded.lineage, excluded.worker,
     excluded.project, excluded.user_name, excluded.name, excluded.part, excluded.started_at, excluded.cores,
     excluded.gpus, excluded.devices, excluded.peak_rss_bytes, excluded.peak_gpu_memory_bytes, excluded.outcome,
-    excluded.exit_code, excluded.ended_at, excluded.wall_seconds, excluded.cpu_seconds, excluded.details
+    excluded.exit_code, excluded.ended_at, excluded.wall_seconds, excluded.cpu_seconds, excluded.details,
+    jsonb_build_object(
+        'worker', old.worker, 'project', old.project, 'user_name', old.user_name, 'name', old.name, 'part', old.part,
+        'started_at', old.started_at, 'cores', old.cores, 'gpus', old.gpus, 'devices', old.devices)
 )
 WHERE old.outcome IS NULL
 RETURNING id;

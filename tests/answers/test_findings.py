@@ -89,3 +89,12 @@ def test_a_worker_fails_only_where_the_rest_of_its_pool_does_not(server, pool):
     assert failing["message"] == "bad failed 8 of 10 attempts, while the rest of its pool failed 7 of 15"
     attempts("other", 1, 0)
     assert found(server, pool, "worker_failing") == []
+
+
+def test_a_retired_host_with_only_readings_returns_with_its_next_ones(server, pool):
+    host = {"name": "a", "devices": [{"key": "cuda:0", "utilization_percent": 0, "memory_bytes": {"allocated": 1}}]}
+    send(server, "devices", [host | {"observed_at": f"now-{minutes}m"} for minutes in range(1, 50, 4)], pool=pool)
+    server.http.delete("/v1/workers", params={"pool": pool, "name": "a"}).raise_for_status()
+    assert found(server, pool, "idle_allocated_gpu", at=datetime.now(UTC)) == []
+    send(server, "devices", host, pool=pool)
+    assert len(found(server, pool, "idle_allocated_gpu", at=datetime.now(UTC))) == 1

@@ -126,3 +126,16 @@ def test_jobs_are_paged_newest_first_and_filtered_by_when_they_are_filed(server,
 @pytest.mark.parametrize("path", ["0" * 32, "nonsense", f"{'0' * 32}/samples"])
 def test_an_unknown_job_is_a_404(any_server, path):
     assert any_server.http.get(f"/v1/jobs/{path}").status_code == 404
+
+
+def test_deleting_a_completion_restores_what_the_samples_said(server, pool):
+    sample = {"id": "j", "project": "right", "cores": 4, "started_at": "2025-03-03T10:00:00Z"}
+    send(server, "frames", sample, pool=pool, observed_at="2025-03-03T11:00:00Z")
+    [before] = jobs(server, pool)
+    mistake = {"id": "j", "outcome": "failed", "project": "wrong", "cores": 400, "ended_at": "2025-03-03T15:00:00Z"}
+    send(server, "jobs", mistake, pool=pool)
+    deletion = {"pool": pool, "start": "2025-03-03T14:00:00Z", "confirm": "true"}
+    assert server.http.delete("/v1/data", params=deletion).json()["reports"] == 1
+    refresh(server)
+    assert jobs(server, pool) == [before]
+    assert points(server, "usage", pool=pool, project="right", **DAY)[0]["unfinished_core_hours"] == 4

@@ -159,3 +159,8 @@ def test_an_unknown_route_or_method_is_a_problem_document(any_server):
     for reply, status in ((any_server.http.get("/v1/nothing"), 404), (any_server.http.get("/v1/ingest/jobs"), 405)):
         assert (reply.status_code, reply.json()["status"]) == (status, status)
         assert reply.request.url.path in reply.json()["detail"]
+
+
+def test_workers_wanted_is_not_raised_by_rounding(any_server, pool):
+    send(any_server, "queues", {"name": "q", "demand": {"cores": 2.1}}, pool=pool, observed_at=AT)
+    assert get(any_server, "queues/workers-wanted", pool=pool, at=AT, cores=0.3)["wanted"] == 7

@@ -157,3 +157,6 @@ def test_a_job_without_an_id_is_known_by_its_content_and_not_its_receipt():
 
     later = Context(received_at=NOW + timedelta(hours=1))
     assert key("x", CONTEXT) == key("x", later) != key("y", CONTEXT)
+    nightly = [{"name": "x", "outcome": "failed", "observed_at": day} for day in ("2025-03-01", "2025-03-02")]
+    keys = [report.completion.key for report in read(native.read_jobs, nightly).reports]
+    assert keys[0] == "3acd47abc021f18f50c535ae6eb27b74" != keys[1]

@@ -116,3 +116,32 @@ def test_a_bad_report_is_rejected_alone_and_all_bad_is_a_422(any_server, pool):
     assert (reply.status_code, reply.headers["content-type"]) == (422, "application/problem+json")
     assert (reply.json()["accepted"], len(reply.json()["rejected"])) == (0, 2)
     assert "name is missing" in reply.json()["detail"]
+
+
+def test_a_profile_that_the_database_has_lost_is_stored_again(start_server, any_database_url):
+    server = start_server(any_database_url)
+    worker = {"name": "a", "devices": [{"key": "cuda:0"}]}
+    send(server, "workers", worker, observed_at="now-1m")
+    fetch(any_database_url, "TRUNCATE workers, worker_profiles, devices, worker_samples, device_samples")
+    send(server, "workers", worker)
+    assert [one["devices"][0]["key"] for one in get(server, "workers", at="now")["items"]] == ["cuda:0"]
+    assert len(fetch(any_database_url, "SELECT FROM devices")) == 1
+
+
+def test_an_old_report_that_has_to_wait_holds_up_no_current_one(start_server, any_database_url):
+    server = start_server(any_database_url)
+    job = {"id": "j", "outcome": "failed", "ended_at": AT}
+
+    async def run():
+        connection = await asyncpg.connect(any_database_url)
+        async with connection.transaction():
+            await connection.execute("LOCK usage_slices IN SHARE MODE")
+            old = asyncio.create_task(asyncio.to_thread(send, server, "jobs", job))
+            waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'usage_slices'"
+            await asyncio.to_thread(wait_until, lambda: fetch(any_database_url, waiting), "a waiting commit")
+            current = await asyncio.to_thread(send, server, "workers", {"name": "a"})
+            assert not old.done()
+        await connection.close()
+        return current["accepted"], (await old)["accepted"]
+
+    assert asyncio.run(run()) == (1, 1)

@@ -1,6 +1,7 @@
 """Finished attempts, and samples of running ones."""
 
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any, cast, get_args
 
 from models import limits
@@ -11,6 +12,11 @@ from models.sources.fields import Context, Fields
 from models.sources.native.shapes import FrameInput, JobInput, check_route, choice, known
 from models.sources.wrong_route import misdirected
 
+# Keys made from these are stored, so the list must never change.
+_identifying_fields = attrgetter(
+    *("worker", "project", "user", "name", "part", "outcome", "exit_code", "started_at", "ended_at"),
+    *("wall_seconds", "cpu_seconds", "cores", "gpus", "devices", "peak_rss_bytes", "peak_gpu_memory_bytes"),
+)
 _MOST_STEPS = 1_000
 
 
@@ -51,8 +57,7 @@ def _convert_job(report: JsonObject, fields: Fields) -> Report:
     _complete_times(job, fields)
     if not has_id:
         fields.warn("id is missing, so the attempt is known by its content: an equal one would count as a duplicate")
-        observed_at, job.observed_at = job.observed_at, limits.EARLIEST_TIME
-        job.key, job.observed_at = content_key(job), observed_at
+        job.key = content_key([report.get("observed_at") and job.observed_at, *_identifying_fields(job)])
     return Report(completion=job)
 
 
