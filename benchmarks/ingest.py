@@ -17,7 +17,7 @@ _INTERVAL = 15
 
 
 def run_batches(table: Table, rounds: int) -> None:
-    rates = _measure(table, rounds, reports=200_000, size=500, clients=4)
+    rates = _measure(table, rounds, reports=120_000, size=500, clients=4)
     for engine in table.engines:
         for figure, target, peer in (
             ("InfluxDB", "at least 1.0 x", "influxdb"),

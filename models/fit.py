@@ -1,5 +1,8 @@
 """How many whole copies of a job fit on each host."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from heapq import nsmallest
 from math import inf
 
@@ -24,84 +27,115 @@ class JobSize(Struct, frozen=True, kw_only=True):
     """Case-folded parts of model names; a device must match one, if there are any."""
 
 
-def fit(workers: list[Worker], job: JobSize, limit: int) -> Fit:
+class _Gpus(Struct, gc=False):
+    """Some devices of one host. The lists hold the free memory of those that report it, in ascending order."""
+
+    unallocated: int
+    free_of_unallocated: list[float]
+    free_of_all: list[float]
+
+    @classmethod
+    def of(cls, devices: Sequence[Device]) -> "_Gpus":
+        memories = [(bool(device.memory_bytes.allocated), _free(device.memory_bytes)) for device in devices]
+        known = sorted((free, is_taken) for is_taken, free in memories if free is not None)
+        unallocated = sum(not is_taken for is_taken, _ in memories)
+        return cls(unallocated, [free for free, is_taken in known if not is_taken], [free for free, _ in known])
+
+
+class Room(Struct, gc=False):
+    """What a ready host has free. It is worked out once for a sample, and then serves every question."""
+
+    worker: Worker
+    cores: float | None
+    memory_bytes: float | None
+    disk_bytes: float | None
+    available_gpus: float | None
+    devices: _Gpus | None
+    models: frozenset[str | None]
+
+    @classmethod
+    def of(cls, worker: Worker) -> "Room":
+        return cls(
+            worker,
+            worker.cores.available,
+            _free(worker.memory_bytes),
+            _free(worker.disk_bytes),
+            worker.gpus.available,
+            _Gpus.of(worker.devices) if worker.devices else None,
+            _shared(frozenset([device.model for device in worker.devices])),
+        )
+
+
+def fit(rooms: list[Room], job: JobSize, limit: int) -> Fit:
     """`job` must ask for something."""
+
+    @cache
+    def matching(models: frozenset[str | None]) -> frozenset[str]:
+        return frozenset(one for one in models if one and any(part in one.casefold() for part in job.gpu_models))
+
     fitting = []
-    unknown = 0
-    for worker in workers:
-        if worker.state != "ready" or worker.kind != "host":
-            continue
-        copies = _copies(worker, job)
+    unknown = slots = 0
+    for room in rooms:
+        copies = _copies(room, job, matching(room.models) if job.gpu_models else None)
         if copies is None:
             unknown += 1
         elif copies:
-            fitting.append((-copies, worker.pool, worker.name, worker.source))
+            slots += copies
+            fitting.append((-copies, room.worker.pool, room.worker.name, room.worker.source))
     listed = [FittingWorker(pool, name, -copies, source) for copies, pool, name, source in nsmallest(limit, fitting)]
-    return Fit(-sum(entry[0] for entry in fitting), unknown, listed)
+    return Fit(slots, unknown, listed)
 
 
-def _copies(worker: Worker, job: JobSize) -> int | None:
+def _copies(room: Room, job: JobSize, models: frozenset[str] | None) -> int | None:
     """None if the host does not report something that the job asks for."""
-    copies = inf
+    bounds = [inf]
     if job.cores:
-        if (cores := worker.cores.available) is None:
+        if room.cores is None:
             return None
-        copies = cores / job.cores + ROUNDING
+        bounds.append(room.cores / job.cores + ROUNDING)
     if job.disk_bytes:
-        if (disk := _free(worker.disk_bytes)) is None:
+        if room.disk_bytes is None:
             return None
-        copies = min(copies, disk // job.disk_bytes)
-    shared = job.gpu_memory_bytes * (job.gpus or 1) if worker.unified_memory else 0
-    if job.memory_bytes or shared:
-        if (memory := _free(worker.memory_bytes)) is not None:
-            copies = min(copies, memory // (job.memory_bytes + shared))
-        elif job.memory_bytes:
-            return None
-    if job.gpus or job.gpu_memory_bytes or job.gpu_models:
-        on_gpus = _copies_on_devices(worker, job) if worker.devices else _copies_on_counted_gpus(worker.gpus, job)
-        if on_gpus is None:
-            return None
-        copies = min(copies, on_gpus)
-    return int(copies)
-
-
-def _copies_on_counted_gpus(gpus: Resource, job: JobSize) -> float | None:
-    if gpus.total == 0:
-        return 0
-    if job.gpu_models or job.gpu_memory_bytes or gpus.available is None:
+        bounds.append(room.disk_bytes // job.disk_bytes)
+    shared = job.gpu_memory_bytes * (job.gpus or 1) if room.worker.unified_memory else 0
+    if room.memory_bytes is not None and (job.memory_bytes or shared):
+        bounds.append(room.memory_bytes // (job.memory_bytes + shared))
+    elif job.memory_bytes:
         return None
-    return gpus.available // job.gpus
-
-
-def _copies_on_devices(worker: Worker, job: JobSize) -> float | None:
-    devices = worker.devices
-    if job.gpu_models:
-        devices = _of_models(devices, job.gpu_models)
-        if not devices:
-            return 0 if any(device.model for device in worker.devices) else None
-    if job.gpus:
-        memories = [memory for device in devices if not (memory := device.memory_bytes).allocated]
-    else:
-        memories = [device.memory_bytes for device in devices]
-    usable = len(memories)
-    if need := job.gpu_memory_bytes:
-        free = [amount for memory in memories if (amount := _free(memory)) is not None]
-        if memories and not free:
+    if job.gpus or job.gpu_memory_bytes or job.gpu_models:
+        if (on_gpus := _copies_on_gpus(room, job, models)) is None:
             return None
-        if not job.gpus:
-            return sum([amount // need for amount in free])
-        usable = len([amount for amount in free if amount >= need])
+        bounds.append(on_gpus)
+    return int(min(bounds))
+
+
+def _copies_on_gpus(room: Room, job: JobSize, models: frozenset[str] | None) -> float | None:
+    devices, available, need = room.devices, room.available_gpus, job.gpu_memory_bytes
+    if devices is None:
+        if room.worker.gpus.total == 0:
+            return 0
+        return None if job.gpu_models or need or available is None else available // job.gpus
+    if models is not None and models != room.models:
+        if not models:
+            return 0 if any(room.models) else None
+        devices = _Gpus.of([device for device in room.worker.devices if device.model in models])
     if not job.gpus:
-        return inf
+        if not need:
+            return inf
+        return sum([free // need for free in devices.free_of_all]) if devices.free_of_all else None
+    usable = devices.unallocated
+    if need and usable:
+        if not (free := devices.free_of_unallocated):
+            return None
+        usable = len(free) - bisect_left(free, need)
     # The host may have booked GPUs without saying which.
-    available = worker.gpus.available
-    return (usable if available is None else min(usable, available)) // job.gpus
+    return (usable if available is None or usable < available else available) // job.gpus
 
 
-def _of_models(devices: list[Device], parts: tuple[str, ...]) -> list[Device]:
-    models = {device.model for device in devices}
-    matching = {model for model in models if model and any(part in model.casefold() for part in parts)}
-    return devices if matching == models else [device for device in devices if device.model in matching]
+@lru_cache(maxsize=256)
+def _shared(models: frozenset[str | None]) -> frozenset[str | None]:
+    """One set for all hosts that have the same models."""
+    return models
 
 
 def _free(resource: Resource) -> float | None:
@@ -109,5 +143,4 @@ def _free(resource: Resource) -> float | None:
     available = resource.available
     if available is None or resource.used is None or resource.total is None:
         return available
-    unused = resource.total - resource.used
-    return available if available < unused else unused
+    return min(available, resource.total - resource.used)

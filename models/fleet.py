@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 from math import fsum
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from models.fit import Room
 from models.records import READINGS, RESOURCES, Resource, Worker
 from models.replies import Capacity, CapacityGroup
 from models.units import plain
@@ -24,6 +26,11 @@ class Latest(Struct, gc=False):
     last_received_at: datetime
     """When anything last arrived from it, an older sample included."""
     retired_at: Sequence[datetime] = ()
+    _room: Room | None = None
+
+    def room(self) -> Room:
+        self._room = self._room or Room.of(self.worker)
+        return self._room
 
     def is_retired_by_hand(self, at: datetime) -> bool:
         # A sample from a fast clock does not undo a retirement that came after its receipt.
@@ -37,6 +44,7 @@ class Fleet:
     def __init__(self, samples: Iterable[Latest], at: datetime, stale_after: timedelta) -> None:
         self.at = at
         self.workers: list[Worker] = []
+        self._fresh: list[Latest] = []
         self.measured_hosts: set[tuple[str, str]] = set()
         """The pool and name of each host that readings which are not retired speak of."""
         self._readings: dict[tuple[str, str], Worker] = {}
@@ -46,12 +54,24 @@ class Fleet:
             if latest.last_received_at < remembered_since or (latest.retired_at and latest.is_retired_by_hand(at)):
                 continue
             is_fresh = worker.observed_at >= fresh_since
-            if worker.source != READINGS:
-                self.workers.append(worker if is_fresh else replace(worker, state="stale"))
-                continue
-            self.measured_hosts.add((worker.pool, worker.name))
-            if is_fresh:
-                self._readings[worker.pool, worker.name] = worker
+            if worker.source == READINGS:
+                self.measured_hosts.add((worker.pool, worker.name))
+                if is_fresh:
+                    self._readings[worker.pool, worker.name] = worker
+            elif is_fresh:
+                self.workers.append(worker)
+                self._fresh.append(latest)
+            else:
+                self.workers.append(replace(worker, state="stale"))
+
+    @cached_property
+    def rooms(self) -> list[Room]:
+        """Of the hosts that can take a job."""
+        return [one.room() for one in self._fresh if one.worker.state == "ready" and one.worker.kind == "host"]
+
+    @cached_property
+    def live_pools(self) -> set[str]:
+        return {one.worker.pool for one in self._fresh}
 
     def with_readings(self, worker: Worker) -> Worker:
         """A worker that has no devices of its own, with those of its fresh readings."""

@@ -1,6 +1,6 @@
 """Filters. Values of one filter are alternatives; different filters must all hold. None lets everything pass."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -22,13 +22,13 @@ class WorkerFilter(Struct, frozen=True, kw_only=True):
     name: Among[str] = None
     label: Labels | None = None
 
-    def apply(self, workers: list[Worker]) -> list[Worker]:
-        if self.pool is not None:
-            workers = [worker for worker in workers if worker.pool in self.pool]
-        if self.source is not None:
-            workers = [worker for worker in workers if worker.source in self.source]
-        if self.name is not None:
-            workers = [worker for worker in workers if worker.name in self.name]
+    def of(self, workers: list[Worker]) -> list[Worker]:
+        return self.apply(workers, lambda worker: worker)
+
+    def apply(self, items: list[_T], worker_of: Callable[[_T], Worker]) -> list[_T]:
+        for field in ("pool", "source", "name"):
+            if (allowed := getattr(self, field)) is not None:
+                items = [item for item in items if getattr(worker_of(item), field) in allowed]
         for key, values in (self.label or {}).items():
-            workers = [worker for worker in workers if worker.labels.get(key) in values]
-        return workers
+            items = [item for item in items if worker_of(item).labels.get(key) in values]
+        return items

@@ -53,7 +53,7 @@ async def list_workers(call: Call[WorkersQuery]) -> Reply:
 
     def answer(fleet: Fleet) -> Reply:
         chosen = WorkerFilter(pool=query.pool, source=query.source, name=query.name, label=query.label)
-        workers = [worker for worker in chosen.apply(fleet.workers) if passes(worker.state, query.state)]
+        workers = [worker for worker in chosen.of(fleet.workers) if passes(worker.state, query.state)]
         return paging.page(
             workers, lambda one: (one.pool, one.name, one.source), query, Worker, WorkerPage, fleet.with_readings
         )
@@ -81,7 +81,7 @@ async def get_capacity(call: Call[CapacityQuery]) -> Reply:
 
     def answer(fleet: Fleet) -> Reply:
         chosen = WorkerFilter(pool=query.pool, source=query.source, label=query.label)
-        summed = capacity(chosen.apply(fleet.workers), query.group_by)
+        summed = capacity(chosen.of(fleet.workers), query.group_by)
         if query.format == "csv":
             return tables.of_groups(CapacityGroup, query.group_by, ((group.key, group) for group in summed.groups))
         return Reply.json(summed)
@@ -119,12 +119,11 @@ async def get_fit(call: Call[FitQuery]) -> Reply:
     job = JobSize(**needs, gpu_models=tuple(part.casefold() for part in query.gpu_model or ()))
 
     def answer(fleet: Fleet) -> Reply:
-        workers = WorkerFilter(pool=query.pool).apply(fleet.workers)
-        _check_heard(call, (worker.pool for worker in workers if worker.state != "stale"), "worker")
-        workers = WorkerFilter(label=query.label).apply(workers)
+        _check_heard(call, fleet.live_pools, "worker")
+        rooms = WorkerFilter(pool=query.pool, label=query.label).apply(fleet.rooms, lambda room: room.worker)
         if query.format == "csv":
-            return tables.of_items(FittingWorker, fit(workers, job, len(workers)).workers)
-        return Reply.json(fit(workers, job, query.limit))
+            return tables.of_items(FittingWorker, fit(rooms, job, len(rooms)).workers)
+        return Reply.json(fit(rooms, job, query.limit))
 
     return await polling.poll_fleet(call, answer, readings=bool(job.gpus or job.gpu_memory_bytes))
 

@@ -71,7 +71,7 @@ async def get_metrics(call: Call[NoQuery]) -> Reply:
     moments, pools = call.services.moments, call.grant.pools
     try:
         lag_seconds = (await current_status(call.services)).aggregate_lag_seconds
-        workers = WorkerFilter(pool=pools).apply((await moments.fleet().get()).value.workers)
+        workers = WorkerFilter(pool=pools).of((await moments.fleet().get()).value.workers)
         queues = [queue for queue in (await moments.queues().get()).value if passes(queue.pool, pools)]
         gauges = [*metrics.service_gauges(lag_seconds), *metrics.fleet_gauges(workers, queues)]
     except StorageError:
