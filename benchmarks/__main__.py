@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import psutil
 
-from benchmarks import backfill, disk, history, ingest, live
+from benchmarks import backfill, disk, history, ingest, live, readers
 from benchmarks.figures import Table
 from tests.support.engines import available_engines
 
@@ -18,6 +18,7 @@ _BENCHMARKS: dict[str, Callable[[Table, argparse.Namespace], None]] = {
     "scale": lambda table, options: history.run_at_scale(table, options.rounds),
     "live": lambda table, options: live.run(table, options.rounds, options.minutes),
     "disk": lambda table, _: disk.run(table),
+    "readers": lambda table, options: readers.run(table, options.rounds, options.sample),
     "backfill": lambda table, _: backfill.run(table),
 }
 
@@ -31,6 +32,13 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=3, help="rounds behind each ratio's spread (default: 3)")
     parser.add_argument("--minutes", type=float, default=10, help="how long to watch memory (default: 10)")
+    parser.add_argument(
+        "--sample",
+        nargs=2,
+        action="append",
+        metavar=("ROUTE", "FILE"),
+        help="time a reader on this, not on the examples",
+    )
     options = parser.parse_args()
 
     table = Table(options.engine or [engine for engine in ("timescaledb", "postgresql") if engine in present])

@@ -1,6 +1,5 @@
 """The fixtures. docs/testing.md describes them."""
 
-import os
 import shutil
 import uuid
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from storage.errors import StorageError
 from tests.support.browsers import find_chromium, open_browser
 from tests.support.clusters import ScratchCluster
 from tests.support.engines import ENGINES, selected_engines
+from tests.support.processes import unavailable
 from tests.support.servers import Server
 
 _STARTED = pytest.StashKey[list]()
@@ -147,7 +147,6 @@ def browser():
     """A Playwright browser. It lasts one test, because `asyncio.run` fails while it is open."""
     executable = find_chromium()
     if executable is None:
-        report = pytest.fail if os.environ.get("CI") else pytest.skip
-        report("no Chromium: put one on PATH, or name it in FLEETGAUGE_TEST_CHROMIUM")
+        unavailable("no Chromium: put one on PATH, or name it in FLEETGAUGE_TEST_CHROMIUM")
     with open_browser(executable) as browser:
         yield browser

@@ -34,7 +34,7 @@ def load_settings(**options: Any) -> Settings:
 
 
 def embedded_cluster(settings: Settings) -> embedded.Cluster:
-    """The embedded database, running or not. `.programs.bin` is the folder of pg_dump and the like."""
+    """The embedded database, running or not."""
     return embedded.Cluster(settings.data_dir or embedded.default_data_dir(), settings.pg_bin)
 
 

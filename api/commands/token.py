@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar, get_args
 
-from api.commands.common import Subcommands, database_url, load_settings
+from api.commands.common import Subcommands, database_url, existing_database_url, load_settings
 from models.limits import NAME_LENGTH
 from models.units import format_time
 from storage import schema, tokens
@@ -33,7 +33,12 @@ def register(subcommands: Subcommands) -> None:
 
 
 def _create(arguments: argparse.Namespace) -> None:
-    print(_run(lambda connection: tokens.create(connection, arguments.name, arguments.scope, arguments.pool)))
+    print(
+        _run(
+            lambda connection: tokens.create(connection, arguments.name, arguments.scope, arguments.pool),
+            may_create=True,
+        )
+    )
 
 
 def _list(_: argparse.Namespace) -> None:
@@ -59,13 +64,13 @@ def _revoke(arguments: argparse.Namespace) -> None:
         )
 
 
-def _run(work: Callable[[Connection], Awaitable[_T]]) -> _T:
+def _run(work: Callable[[Connection], Awaitable[_T]], *, may_create: bool = False) -> _T:
     async def connected(url: str) -> _T:
         await schema.prepare(url)
         async with connect(url) as connection:
             return await work(connection)
 
-    with database_url(load_settings()) as url:
+    with (database_url if may_create else existing_database_url)(load_settings()) as url:
         return asyncio.run(connected(url))
 
 

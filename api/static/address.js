@@ -15,7 +15,7 @@ export function pageLink(page, parameters) {
 }
 
 /** This page with something changed, and its list back at the beginning unless the change says otherwise. */
-export const changedLink = (changes) => `?${queryString({ ...current(), cursor: null, skip: null, ...changes })}`;
+export const changedLink = (changes) => `?${queryString({ ...current(), cursor: null, skip: null, list: null, ...changes })}`;
 
 export function go(link) {
   history.pushState(null, "", link);

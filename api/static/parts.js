@@ -53,7 +53,7 @@ export function meter(lengths) {
   );
 }
 
-export const resourceMeter = ({ total, allocated, used }) =>
+const resourceMeter = ({ total, allocated, used }) =>
   meter({ allocated: share(allocated, total), used: share(used, total) });
 
 /** The four amounts of a resource. `of` gives a row's amounts and their format. */
@@ -158,10 +158,11 @@ export function pager(state, next, summary) {
 
 export const cursorPager = (state, page) => pager(state, page.next_cursor && { cursor: page.next_cursor });
 
-/** One page of rows that are all at hand, and its pager. */
-export function pageOf(state, rows, size) {
+/** One page of rows that are all at hand, and its pager. Of several lists, only the one last paged moves. */
+export function pageOf(address, rows, size, list) {
+  const state = address.list === list ? address : {};
   const skip = skipped(state) < rows.length ? skipped(state) : 0;
   const end = Math.min(skip + size, rows.length);
   const summary = `${skip + 1}–${end} of ${number(rows.length)}`;
-  return [rows.slice(skip, end), rows.length > size && pager(state, end < rows.length && { skip: end }, summary)];
+  return [rows.slice(skip, end), rows.length > size && pager(state, end < rows.length && { skip: end, list }, summary)];
 }

@@ -1,7 +1,6 @@
 """What the tests of the SDKs and of the command share."""
 
 import json
-import os
 import shutil
 import subprocess
 import sysconfig
@@ -12,9 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
-import pytest
 
-from tests.support.processes import DEADLINE_SECONDS, wait_until
+from tests.support.processes import DEADLINE_SECONDS, unavailable, wait_until
 from tests.support.servers import environment
 
 ROOT = Path(__file__).parents[2]
@@ -62,7 +60,7 @@ def run(*command, **options):
 
 def need_typescript():
     if not (shutil.which("node") and shutil.which("npm")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Node.js: put node and npm on PATH")
+        unavailable("no Node.js: put node and npm on PATH")
     _build_typescript()
 
 

@@ -1,19 +1,17 @@
 """The examples in docs/sdks.md and docs/client.md run as they stand, in order."""
 
 import os
-import re
 import sys
 
 import pytest
 
 from tests.clients.support import COMMAND, ROOT, TYPESCRIPT, need_typescript, run
+from tests.support.manual import blocks
 from tests.support.servers import environment
 
 
-def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
-    assert found
-    return "\n".join(found)
+def script(page, language):
+    return "\n".join(blocks(f"docs/{page}", language))
 
 
 @pytest.fixture
@@ -23,7 +21,7 @@ def settings(start_server, any_database_url):
 
 
 def test_python(settings):
-    printed = run(sys.executable, "-c", blocks("sdks.md", "python"), env=settings)
+    printed = run(sys.executable, "-c", script("sdks.md", "python"), env=settings)
     assert printed.splitlines()[:3] == ["1 []", "room for 4", "node-01 48"]
 
 
@@ -31,12 +29,12 @@ def test_typescript(settings, tmp_path):
     need_typescript()
     (tmp_path / "node_modules").mkdir()
     (tmp_path / "node_modules/fleetgauge-client").symlink_to(TYPESCRIPT)
-    (tmp_path / "example.mts").write_text(blocks("sdks.md", "ts"))
+    (tmp_path / "example.mts").write_text(script("sdks.md", "ts"))
     options = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"]
     run(TYPESCRIPT / "node_modules/.bin/tsc", *options, "example.mts", cwd=tmp_path)
     assert run("node", "example.mjs", cwd=tmp_path, env=settings).splitlines()[:2] == ["room for 4", "node-01 48"]
 
 
 def test_the_command(settings):
-    printed = run("bash", "-euo", "pipefail", "-c", blocks("client.md", "sh"), cwd=ROOT, env=settings)
+    printed = run("bash", "-euo", "pipefail", "-c", script("client.md", "sh"), cwd=ROOT, env=settings)
     assert printed.count(" 0 failed: ") == 3

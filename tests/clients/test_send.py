@@ -156,3 +156,12 @@ def test_text_past_a_proxys_limit_is_split_between_reports(send, any_server, for
     with proxy(any_server, body_limit=len(body) // 3) as front:
         assert "0 failed: 7 accepted" in send(url=front.url, stdin=body).stdout
     assert "0 accepted, 7 duplicates" in send(stdin=body).stdout
+
+
+def test_a_steps_report_below_its_jobs_is_left_out(send, tmp_path):
+    (tmp_path / "cmsRun1").mkdir()
+    (tmp_path / "Report.0.pkl").write_bytes((EXAMPLES / "wmcore/printed-report.txt").read_bytes())
+    (tmp_path / "cmsRun1/FrameworkJobReport.xml").write_bytes((EXAMPLES / "wmcore/cmssw-report.xml").read_bytes())
+    result = send(tmp_path)
+    assert (result.returncode, " 1 accepted" in result.stdout, "left out" in result.stderr) == (0, True, True)
+    assert " 1 accepted" in send(tmp_path / "cmsRun1").stdout

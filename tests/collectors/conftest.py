@@ -17,6 +17,7 @@ def spawn(tmp_path):
 
     def start(*command, **variables):
         inherited = {name: value for name, value in environment().items() if not name.lower().endswith("_proxy")}
+        inherited["http_proxy"] = f"http://127.0.0.1:{free_port()}" if CLIENT in command else ""  # Nothing may use it.
         variables = inherited | {"XDG_STATE_HOME": str(tmp_path / "state")} | variables
         started.append(Process(command, tmp_path / f"process-{len(started)}.log", cwd=tmp_path, env=variables))
         return started[-1]

@@ -12,7 +12,7 @@ from opencue_proto import report_pb2, rqd_pb2, rqd_pb2_grpc
 
 from tests.collectors import programs
 from tests.collectors.processes import SCRIPTS
-from tests.support.processes import DEADLINE_SECONDS, free_port
+from tests.support.processes import DEADLINE_SECONDS, free_port, unavailable
 
 
 def open_channel(port):
@@ -86,9 +86,9 @@ class Island:
 
     def __init__(self, spawn, server):
         if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
-            programs.absent("TaskVine's tests need unshare, nsenter and ip")
+            unavailable("TaskVine's tests need unshare, nsenter and ip")
         if subprocess.run(["unshare", "-rnu", "true"], capture_output=True).returncode:
-            programs.absent("TaskVine's tests need a network namespace, and `unshare -rnu` is not allowed here")
+            unavailable("TaskVine's tests need a network namespace, and `unshare -rnu` is not allowed here")
         bridge = [sys.executable, SCRIPTS / "bridge.py"]
         spawn(*bridge, "server.socket", server.port).wait_for("ready")
         setup = 'ip link set lo up && hostname localhost && exec "$@"'

@@ -7,18 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.collectors.processes import SCRIPTS
-
-
-def absent(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+from tests.support.processes import unavailable
 
 
 def rqd_python():
     if not Path("/usr/bin/time").exists():
-        absent("RQD runs its frames under GNU time, and /usr/bin/time is missing")
+        unavailable("RQD runs its frames under GNU time, and /usr/bin/time is missing")
     # Its other dependencies watch a desktop's keyboard, and need a compiler.
     steps = [["opencue-proto==1.37.0", "future", "psutil"], ["--no-deps", "opencue-rqd==1.37.0"]]
     return _virtual_environment("rqd-1.37.0", steps)
@@ -56,6 +51,6 @@ def _installed(name, commands):
             for command in commands(prefix):
                 done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
                 if done.returncode:
-                    absent(f"cannot install {name}: {done.stderr[-2000:]}")
+                    unavailable(f"cannot install {name}: {done.stderr[-2000:]}")
             (prefix / "installed").touch()
     return prefix

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from fleetgauge_client.collect import register
 
-from tests.collectors import programs
 from tests.collectors.processes import CLIENT
+from tests.support.processes import unavailable
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_systemd_accepts_the_unit_and_the_client_its_command(name, tmp_path):
     assert parser.parse_args(command.split()[1:]).collector == name
 
     if not shutil.which("systemd-analyze"):
-        programs.absent("systemd-analyze is missing")
+        unavailable("systemd-analyze is missing")
     (tmp_path / unit.name).write_text(unit.read_text().replace(installed, str(CLIENT)))
     checked = subprocess.run(["systemd-analyze", "verify", tmp_path / unit.name], capture_output=True, text=True)
     assert (checked.returncode, unit.name in checked.stderr) == (0, False), checked.stderr

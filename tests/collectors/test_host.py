@@ -8,9 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.collectors import programs
 from tests.collectors.processes import SCRIPTS, listed, samples_of, stored_reports, wait_for_items
-from tests.support.processes import family_of, wait_until, wait_until_gone
+from tests.support.processes import family_of, unavailable, wait_until, wait_until_gone
 
 MIB = 2**20
 IDLE = {"name": "NVIDIA A100", "memory": "40960 600 4", "load": "0", "process": "0", "celsius": "31", "mode": "0"}
@@ -19,7 +18,7 @@ IDLE = {"name": "NVIDIA A100", "memory": "40960 600 4", "load": "0", "process": 
 @pytest.fixture(scope="session")
 def library_folder(tmp_path_factory):
     if not (compiler := shutil.which("cc")):
-        programs.absent("the stand-in for NVML needs a C compiler")
+        unavailable("the stand-in for NVML needs a C compiler")
     folder = tmp_path_factory.mktemp("nvml")
     subprocess.run([compiler, "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", SCRIPTS / "nvml.c"], check=True)
     return folder

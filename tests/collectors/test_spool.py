@@ -64,6 +64,12 @@ def test_a_refusal_that_is_not_the_reports_fault_keeps_them(relay, web, any_serv
     wait_for_items(any_server, "workers", pool=pool)
 
 
+def test_a_proxy_that_calls_everything_too_large_empties_no_spool(collect, web):
+    collector = collect("host", "--no-gpus", url=web(lambda request: (413, "")).url)
+    collector.wait_for("reports stay in the spool")
+    assert (collector.stop(), " 0 dropped" in collector.log) == (0, True)
+
+
 def test_a_lost_reply_doubles_nothing(relay, web, any_server, pool):
     proxy = web(lambda request: passed_on(any_server, request) and (504, ""))
     relayed = relay(url=proxy.url)

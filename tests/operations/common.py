@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 from math import isclose
 
 import asyncpg
-import pytest
 
 from storage import upkeep
 from storage.database import Pool
@@ -16,7 +15,7 @@ from tests.support import fleets, plain
 from tests.support.calls import get, refresh, send
 from tests.support.clusters import fetch
 from tests.support.engines import selected_engines
-from tests.support.processes import wait_until
+from tests.support.processes import unavailable, wait_until
 from tests.support.servers import run_command
 
 DAY = timedelta(days=1)
@@ -154,7 +153,7 @@ def differences(before, after, place="answer"):
 def program(name):
     path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        unavailable(f"{name} is not installed")
     return path
 
 

@@ -4,8 +4,8 @@ import json
 import re
 
 from tests.operations.common import answers, best_engine, check_history, differences, load, program, two_days
-from tests.operations.procedures import run_procedure
 from tests.support.calls import eventually, get, send
+from tests.support.manual import run_shell
 
 
 def test_moving_from_the_embedded_database(embedded, cluster_of, start_server, tmp_path):
@@ -15,7 +15,13 @@ def test_moving_from_the_embedded_database(embedded, cluster_of, start_server, t
     server.stop()
 
     url = cluster_of(best_engine()).create_database()
-    run_procedure("Moving to another database", tmp_path, {"NEW_DATABASE_URL": url}, data_dir=embedded.folder)
+    run_shell(
+        "docs/operations.md",
+        "Moving to another database",
+        folder=tmp_path,
+        variables={"NEW_DATABASE_URL": url},
+        data_dir=embedded.folder,
+    )
     moved = start_server(url)
     assert get(moved, "status")["engine"] == best_engine()
     assert list(differences(before, answers(moved, reports))) == []
@@ -25,8 +31,8 @@ def test_backing_up_while_serving_and_restoring(embedded, any_database_url, star
     server, reports = start_server(any_database_url), two_days("procedure")
     load(server, reports)
 
-    run_procedure("Backing up", tmp_path, database_url=any_database_url)
-    run_procedure("Restoring", tmp_path, data_dir=embedded.folder)
+    run_shell("docs/operations.md", "Backing up", folder=tmp_path, database_url=any_database_url)
+    run_shell("docs/operations.md", "Restoring", folder=tmp_path, data_dir=embedded.folder)
     check_history(start_server(None, data_dir=embedded.folder), reports)
 
 
@@ -41,10 +47,10 @@ def test_retiring_and_deleting(any_database_url, start_server, tmp_path):
     def wait_for(*expected):
         eventually(server, "workers", lambda got: [(one["pool"], one["name"]) for one in got["items"]] == [*expected])
 
-    run_procedure("Retiring a worker", tmp_path, variables)
+    run_shell("docs/operations.md", "Retiring a worker", folder=tmp_path, variables=variables)
     wait_for(("lab", "node-06"), ("other", "node-05"))
 
-    printed = run_procedure("Deleting reports", tmp_path, variables)
+    printed = run_shell("docs/operations.md", "Deleting reports", folder=tmp_path, variables=variables)
     counted, deleted = map(json.loads, re.findall(r"\{.*?\}", printed)[:2])
     assert (counted["reports"], counted["deleted"], deleted["reports"], deleted["deleted"]) == (2, False, 2, True)
     wait_for(("other", "node-05"))

@@ -15,10 +15,10 @@ from tests.operations.common import (
     two_days,
     value,
 )
-from tests.operations.procedures import run_procedure
 from tests.support.calls import get
 from tests.support.clusters import ScratchCluster, fetch
 from tests.support.engines import selected_engines
+from tests.support.manual import run_shell
 
 OFFERING = {
     "postgresql": {"shared_preload_libraries": "", "timescaledb.license": "apache"},
@@ -77,7 +77,9 @@ def test_upgrade_keeps_answers_views_and_grants(old, new, start_server, tmp_path
         assert value(url, "SELECT engine FROM installation") == old and as_reader(url) == seen
         fetch(url, "DROP MATERIALIZED VIEW in_the_way")
 
-        assert f"from {old} to {new}" in run_procedure("Gaining TimescaleDB", tmp_path, database_url=url)
+        assert f"from {old} to {new}" in run_shell(
+            "docs/operations.md", "Gaining TimescaleDB", folder=tmp_path, database_url=url
+        )
         server.start()
         assert get(server, "status")["engine"] == new and "upgrade-engine" not in server.log
         assert value(url, "SELECT reloptions FROM pg_class WHERE relname = 'own_view'") == ["security_barrier=true"]

@@ -21,9 +21,9 @@ export function utilizationPanel(view, filter, { width, height } = {}) {
   const lines = [
     ["Load", "used", (point) => point.utilization_percent, { filled: true }],
     ["Allocated", "total", (point) => share(point.allocated_gpu_hours, point.gpu_hours), { dashed: true }],
-    ["Idle but allocated", "wasted", (point) => share(point.idle_allocated_gpu_hours, point.measured_gpu_hours)],
+    ["Idle but allocated", "wasted", (point) => share(point.idle_allocated_gpu_hours, point.gpu_hours)],
   ];
-  const heading = { title: "GPU utilization", note: "Of the GPUs whose load is measured", width };
+  const heading = { title: "GPU utilization", note: "Mean measured load, and shares of all GPUs with readings", width };
   return historyPanel(view, heading, { path: "gpu/utilization", filter, format: percent, lines, height });
 }
 

@@ -2,7 +2,7 @@ import { pageLink } from "../address.js";
 import { stepsOf } from "../charts/frame.js";
 import { seriesChart } from "../charts/series.js";
 import { h } from "../dom.js";
-import { number, percent, share, sumKnown } from "../format.js";
+import { number, percent, share, span, sumKnown } from "../format.js";
 import { panel } from "../panel.js";
 import { chosen, link, meter, muted, nothing, pageOf, segments, table, tile } from "../parts.js";
 
@@ -31,10 +31,13 @@ export function usage(view) {
 const ask = ({ api, state, range }, path, parameters) =>
   api.get(path, { ...range.query, pool: state.pool, ...parameters });
 
-async function totalsBy(view, path, key) {
-  const { series } = await ask(view, path, { step: "all", group_by: key });
-  return series.map((one) => ({ name: one.key[key], ...one.points[0] }));
+/** Usage widens a range to whole hours, so each row carries the ends that it really covers. */
+async function totalsBy(view, path, key, ends) {
+  const { start, end, series } = await ask(view, path, { step: "all", group_by: key, ...ends });
+  return series.map((one) => ({ name: one.key[key], ends: { start, end }, ...one.points[0] }));
 }
+
+const covered = ({ ends }) => `In whole hours: ${span(Date.parse(ends.start), Date.parse(ends.end))}`;
 
 const ranked = async (view, key, measure) =>
   (await totalsBy(view, "usage", key)).sort((a, b) => b[measure] - a[measure]);
@@ -42,7 +45,7 @@ const ranked = async (view, key, measure) =>
 async function tiles(view) {
   const [all] = await totalsBy(view, "usage");
   if (!all) return null;
-  return h(
+  const figures = h(
     "div.tiles",
     null,
     tile("Core-hours", number(all.core_hours), `unfinished: ${number(all.unfinished_core_hours)} more`),
@@ -51,6 +54,7 @@ async function tiles(view) {
     tile("Wasted core-hours", number(all.wasted_core_hours), "spent on jobs that failed"),
     tile("CPU efficiency", percent(all.cpu_efficiency_percent), "of jobs that report CPU time"),
   );
+  return [figures, h("p", null, muted(covered(all)))];
 }
 
 async function overTime(view, measure) {
@@ -80,13 +84,14 @@ async function overTime(view, measure) {
 }
 
 async function ranking(view, key, measure) {
-  const [all, held] = await Promise.all([ranked(view, key, measure), totalsBy(view, "gpu/utilization", key)]);
+  const all = await ranked(view, key, measure);
   if (!all.length) return nothing("No job ran in this range.");
+  const held = await totalsBy(view, "gpu/utilization", key, all[0].ends);
   // Readings under null belong to GPUs that no job held, not to the jobs without a name.
   const readings = new Map(
     held.filter((one) => one.name != null && one.measured_gpu_hours).map((one) => [one.name, one]),
   );
-  const [rows, pager] = pageOf(view.state, all, ROWS_PER_PAGE);
+  const [rows, pager] = pageOf(view.state, all, ROWS_PER_PAGE, key);
   const columns = [
     [
       key === "user" ? "User" : "Project",

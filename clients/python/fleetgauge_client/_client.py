@@ -28,6 +28,8 @@ class _Connection:
         token = (os.environ.get("FLEETGAUGE_TOKEN", "") if token is None else token).strip()
         if not (token.isascii() and token.isprintable()):
             raise FleetgaugeError("the token holds a line break or a character that is not ASCII")
+        if token and address.userinfo:
+            raise FleetgaugeError("the server's URL has a user name, which would replace the token: remove one")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.timeout = timeout
         self.retries = retries

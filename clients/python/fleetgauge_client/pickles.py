@@ -17,6 +17,9 @@ from fleetgauge_client.errors import FleetgaugeError
 
 __all__ = ["is_pickle", "to_json"]
 
+JOB_REPORT_PATTERN = "Report.[0-9]*.pkl"
+"""A whole job's report. A Report.pkl beside or below it is one step's, and would count the job twice."""
+
 MAX_BYTES = 64 * 2**20
 MAX_OPCODES = 2_000_000
 MAX_VALUES = 1_000_000

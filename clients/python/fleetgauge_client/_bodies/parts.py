@@ -22,8 +22,9 @@ PART_REPORTS = 5_000
 # Only JSON with a report on each line is read piecemeal.
 WHOLE_BYTES = 2**30
 _BLOCK_BYTES = 8 * 2**20
-_COMPRESSED_UPDATE = b"\x1a"
-_UPDATE_BYTES = 2**20
+COMPRESSED_UPDATE = b"\x1a"
+UPDATE_BYTES = 2**20  # The catalog's own limit.
+FINISHED_JOB_ROUTES = ("wmcore", "jobs", "opencue/completion")
 _LISTS = {"gpustack": ("items",), "wmcore": ("rows", "docs", "data")}
 _OWN_TIMES = {"gpustack": ("heartbeat_time", "updated_at"), "taskvine": ("lastheardfrom",)}
 _AGENT_TIME = re.compile(r'"(?:timestamp|ts)"\s*:')
@@ -117,8 +118,10 @@ class Splitter:
         if route := routes.route_of_protobuf(body):
             yield self._whole(self.route or route, body, "", "application/x-protobuf")
             return
-        if body.startswith(_COMPRESSED_UPDATE):
-            yield self._whole(self.route or "taskvine", body, _inflated_update(body), "application/octet-stream")
+        if body.startswith(COMPRESSED_UPDATE):
+            yield self._whole(
+                self.route or "taskvine", body, text.to_text(inflated_update(body)), "application/octet-stream"
+            )
             return
         content = text.to_text(body)
         form = routes.form_of(content)
@@ -222,7 +225,7 @@ class _Rejoined(io.RawIOBase):
 
 
 def _is_sample(route: str) -> bool:
-    return route not in ("wmcore", "jobs", "opencue/completion")
+    return route not in FINISHED_JOB_ROUTES
 
 
 def _streamed_lines(block: bytes, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
@@ -242,8 +245,9 @@ def _small_enough(part: Part) -> Iterator[Part]:
         yield part
 
 
-def _inflated_update(body: bytes) -> str:
+def inflated_update(body: bytes) -> bytes:
+    """A TaskVine manager's compressed update; empty if it is damaged."""
     try:
-        return text.to_text(zlib.decompressobj().decompress(body[1:], _UPDATE_BYTES))
+        return zlib.decompressobj().decompress(body[1:], UPDATE_BYTES)
     except zlib.error:
-        return ""  # The server says what is wrong with it.
+        return b""

@@ -19,7 +19,7 @@ OPENCUE_REQUESTS = {
     "frameCompleteReport": "opencue/completion",
 }
 _RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
-_MANAGER_TYPES = ("vine_manager", "wq_master")
+MANAGER_TYPES = ("vine_manager", "wq_master")
 _QUEUE_KEYS = {"tasks_waiting", "tasks_running", "tasks_left", "demand"}
 _WORKER_KEYS = {*_RESOURCES, "state", "labels", "kind", "workers", "unified_memory"}
 _GPUSTACK_KEYS = {"system_reserved", "heartbeat_time", "worker_uuid", "unreachable", "pagination"}
@@ -59,7 +59,7 @@ def route_of(report: Any) -> str | None:
     if "type" in keys and isinstance(report.get("data"), Mapping) and "name" not in keys:
         return "gpustack"
     # The server skips the catalog's other records, so a `type` alone must not make anything pass for one.
-    if report.get("type") in _MANAGER_TYPES or "lastheardfrom" in keys or keys >= {"type", "port"}:
+    if report.get("type") in MANAGER_TYPES or "lastheardfrom" in keys or keys >= {"type", "port"}:
         return "taskvine"
     if "outcome" in keys:
         return "frames" if report["outcome"] == "running" else "jobs"

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from fleetgauge_client import _ingest
+from fleetgauge_client import _ingest, pickles
 from fleetgauge_client._bodies.parts import Part, Splitter
 from fleetgauge_client._bodies.routes import ROUTES
 from fleetgauge_client._calls import fixed_time, now
@@ -24,6 +24,7 @@ from fleetgauge_client.errors import ApiError, FleetgaugeError, UnreachableError
 from fleetgauge_client.replies import IngestResult
 
 _STANDARD_INPUT = "-"
+_STEP_REPORTS = ("Report.pkl", "FrameworkJobReport.xml")
 _NOTES_PER_FILE = 10
 # Any other status is about the server or the token, and would meet every later file too.
 _STATUSES_OF_ONE_FILE = (400, 408, 413, 415, 422, 500)
@@ -110,14 +111,16 @@ class _Sender:
             self._fail(path, "the folder holds no files")
         return names
 
-    def _walk(self, folder: Path, seen: set[Path]) -> Iterator[str]:
+    def _walk(self, folder: Path, seen: set[Path], in_job: bool = False) -> Iterator[str]:
         try:
             seen.add(folder.resolve())
-            for entry in sorted(folder.iterdir()):
-                if entry.name.startswith("."):
-                    continue
+            entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+            in_job = in_job or any(entry.match(pickles.JOB_REPORT_PATTERN) for entry in entries)
+            for entry in entries:
                 if entry.is_dir():
-                    yield from () if entry.resolve() in seen else self._walk(entry, seen)
+                    yield from () if entry.resolve() in seen else self._walk(entry, seen, in_job)
+                elif in_job and entry.name in _STEP_REPORTS:
+                    self._say(f"{entry}: left out, since its job's own report covers this step")
                 elif entry.is_file() or not entry.exists():  # A pipe would block; a broken link is an error.
                     yield str(entry) if str(entry) != _STANDARD_INPUT else "./-"
         except OSError as error:

@@ -98,7 +98,8 @@ class Delivery:
         self._settle(batch, [(one.index, one.reason) for one in result.rejected])
 
     def _handle_refusal(self, batch: list[Entry], error: ApiError) -> None:
-        if error.rejected:
+        # The client itself turns a 413 for a single report into a rejection, but a proxy may give that to anything.
+        if error.rejected and not (error.status == 413 and self._refusal_of_nothing(batch[0].lane)):
             self._settle(batch, [(one.index, one.reason) for one in error.rejected])
         elif error.status in _POSTPONED:
             self._spool.postpone(batch)
@@ -122,7 +123,7 @@ class Delivery:
         except ApiError as error:
             if error.status not in _BAD_BODY:
                 raise
-            return None if error.rejected else error
+            return None if error.rejected and error.status != 413 else error
         return None
 
     def _settle(self, batch: list[Entry], rejections: Sequence[tuple[int, str]]) -> None:

@@ -20,8 +20,9 @@ class StatusError(CollectorError):
 
 
 def open_session(headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
-    """It follows no redirect, so a key goes only where the operator said."""
-    return httpx.AsyncClient(headers=headers, timeout=None, limits=httpx.Limits(max_connections=None))
+    """It follows no redirect and, having its own transport, uses no proxy: a key goes only where the operator said."""
+    transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_connections=None))
+    return httpx.AsyncClient(headers=headers, timeout=None, transport=transport)
 
 
 async def fetch(session: httpx.AsyncClient, url: str, seconds: float) -> bytes:

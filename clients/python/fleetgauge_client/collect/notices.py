@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import logging
-import re
 import threading
 import time
 from datetime import datetime, timezone
+
+from fleetgauge_client.cli.common import printable
 
 log = logging.getLogger("fleetgauge_client.collect")
 
 _REPEAT_SECONDS = 600
 _REMEMBERED = 10_000
-_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class CollectorError(Exception):
@@ -46,7 +46,7 @@ class Notices:
 
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        text = _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], record.message)
+        text = printable(record.message)
         return f"{format_time(int(record.created))} {record.levelname.lower()}: {text}"
 
 

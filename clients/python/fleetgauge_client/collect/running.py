@@ -47,8 +47,8 @@ class Outlet:
         body = json.dumps(stamped, separators=(",", ":")).encode()
         return Entry(Lane(route, self.pool, self.labels), observed_at, body)
 
-    def put(self, route: str, reports: Iterable[JsonObject], observed_at: float, *, stamp: bool = True) -> None:
-        self.spool.add([self.entry(route, report, observed_at, stamp=stamp) for report in reports])
+    def put(self, route: str, reports: Iterable[JsonObject], observed_at: float) -> None:
+        self.spool.add([self.entry(route, report, observed_at) for report in reports])
 
     def trouble(self, topic: str, message: str) -> None:
         """Something could not be collected."""
@@ -63,7 +63,7 @@ class Outlet:
                 action()
                 self.notices.resolve("poll", "collecting works again")
             except Exception as error:
-                cause = str(error) if isinstance(error, CollectorError | OSError) else repr(error)
+                cause = str(error) if isinstance(error, (CollectorError, OSError)) else repr(error)
                 self.trouble("poll", f"nothing was collected: {cause}")
             if self.once:
                 return

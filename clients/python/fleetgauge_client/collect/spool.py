@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from fleetgauge_client._bodies.parts import FINISHED_JOB_ROUTES
 from fleetgauge_client.collect.notices import CollectorError, log
 
-_FINISHED_JOB_ROUTES = ("opencue/completion", "wmcore")
 _BYTES_BETWEEN_CHECKS = 16 * 2**10
 _BATCH_REPORTS = 1024
 _BATCH_BYTES = 4 * 2**20
@@ -104,7 +104,7 @@ class Spool:
     def add(self, entries: Sequence[Entry], marks: Mapping[bytes, str] | None = None) -> None:
         """On disk when it returns, together with the marks. Past the limit, the oldest samples make room first."""
         rows = [
-            (one.lane.encode(), one.lane.route in _FINISHED_JOB_ROUTES, one.observed_at, zlib.compress(one.body, 1))
+            (one.lane.encode(), one.lane.route in FINISHED_JOB_ROUTES, one.observed_at, zlib.compress(one.body, 1))
             for one in entries
         ]
         with self._transaction() as database:

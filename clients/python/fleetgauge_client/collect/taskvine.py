@@ -7,11 +7,12 @@ import asyncio
 import json
 import re
 import time
-import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from fleetgauge_client._bodies.parts import COMPRESSED_UPDATE, UPDATE_BYTES, inflated_update
+from fleetgauge_client._bodies.routes import MANAGER_TYPES
 from fleetgauge_client.collect.fetching import fetch, open_session
 from fleetgauge_client.collect.inbox import Inbox
 from fleetgauge_client.collect.notices import CollectorError, log
@@ -19,8 +20,6 @@ from fleetgauge_client.collect.options import Address
 from fleetgauge_client.collect.running import JsonObject, Outlet, Source
 from fleetgauge_client.collect.spool import Entry
 
-_MANAGER_TYPES = ("vine_manager", "wq_master")
-_UPDATE_BYTES = 2**20  # The catalog's own limit.
 _UPDATE_SECONDS = 15
 _MOST_CONNECTIONS = 500
 _LISTING_SECONDS = 30
@@ -45,7 +44,7 @@ def make_source(arguments: argparse.Namespace) -> Source:
 
 
 def _is_wanted(project: re.Pattern[str] | None, record: Any) -> bool:
-    if not isinstance(record, dict) or record.get("type") not in _MANAGER_TYPES:
+    if not isinstance(record, dict) or record.get("type") not in MANAGER_TYPES:
         return False
     return project is None or bool(project.fullmatch(str(record.get("project", ""))))
 
@@ -76,10 +75,11 @@ async def _listing(catalogs: list[str]) -> list[Any]:
 
 def _listen(address: Address, wanted: Filter, outlet: Outlet) -> None:
     with Inbox(outlet, partial(_entry, outlet, wanted)) as inbox:
-        asyncio.run(_serve(address, _Receiver(inbox, outlet), outlet))
+        asyncio.run(_serve(address, inbox, outlet))
 
 
-async def _serve(address: Address, receiver: _Receiver, outlet: Outlet) -> None:
+async def _serve(address: Address, inbox: Inbox, outlet: Outlet) -> None:
+    receiver = _Receiver(inbox, outlet)  # Here, because on Python 3.9 its semaphore needs a running loop.
     try:
         server = await asyncio.start_server(receiver.stream_received, address.host, address.port + 1)
         datagrams, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: receiver, address)
@@ -105,7 +105,7 @@ class _Receiver(asyncio.DatagramProtocol):
         sender = (writer.get_extra_info("peername") or ["an unknown address"])[0]
         try:
             async with self._reading:
-                await asyncio.wait_for(reader.readexactly(_UPDATE_BYTES + 1), _UPDATE_SECONDS)
+                await asyncio.wait_for(reader.readexactly(UPDATE_BYTES + 1), _UPDATE_SECONDS)
             self._outlet.trouble(f"from {sender}", f"an update from {sender} is past the limit of 1 MiB")
         except asyncio.IncompleteReadError as end:
             # The close is what ends an update.
@@ -120,11 +120,8 @@ class _Receiver(asyncio.DatagramProtocol):
 
 
 def _entry(outlet: Outlet, wanted: Filter, sender: str, update: bytes, received_at: float) -> Entry | None:
-    if update.startswith(b"\x1a"):
-        try:
-            update = zlib.decompressobj().decompress(update[1:], _UPDATE_BYTES)
-        except zlib.error:
-            update = b""
+    if update.startswith(COMPRESSED_UPDATE):
+        update = inflated_update(update)
     if not isinstance(record := _parse(update), dict):
         raise CollectorError(f"an update from {sender} is not a JSON object, or is cut short")
     if not wanted(record):

@@ -18,8 +18,6 @@ from fleetgauge_client.collect.notices import CollectorError, log
 from fleetgauge_client.collect.running import JsonObject, Outlet, Source
 from fleetgauge_client.collect.spool import Entry, Lane
 
-# Not Report.pkl, which is one step's and would count its job twice.
-_DEFAULT_PATTERN = "Report.[0-9]*.pkl"
 _FILE_BYTES = 32 * 2**20
 _SPOOL_MARGIN_BYTES = 64 * 2**10
 # Long enough that a file system which is away for a while is not sent again.
@@ -46,7 +44,7 @@ class _Watcher:
 
     def __init__(self, arguments: argparse.Namespace, outlet: Outlet) -> None:
         self._folders = [folder.resolve() for folder in arguments.folders]
-        self._patterns = arguments.pattern or [_DEFAULT_PATTERN]
+        self._patterns = arguments.pattern or [pickles.JOB_REPORT_PATTERN]
         self._settle = arguments.settle
         self._outlet = outlet
         self._sent = {os.fsdecode(name): _Mark(*json.loads(mark)) for name, mark in outlet.spool.marks().items()}
