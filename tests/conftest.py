@@ -132,9 +132,10 @@ def server(server_of, engine):
 
 
 @pytest.fixture(scope="session")
-def any_server(server_of, any_cluster):
-    """Shared, on one engine, for tests that are not about SQL."""
-    return server_of(any_cluster.engine)
+def any_server(any_cluster):
+    """Shared, on one engine, for tests that are not about SQL. With one process, what has shown once stays shown."""
+    with Server(any_cluster.create_database()) as server:
+        yield server
 
 
 @pytest.fixture
