@@ -32,7 +32,7 @@ def run_batches(table: Table, rounds: int) -> None:
 
 
 def run_singles(table: Table, rounds: int) -> None:
-    rates = _measure(table, rounds, reports=50_000, size=1, clients=64)
+    rates = _measure(table, rounds, reports=40_000, size=1, clients=64)
     for engine in table.engines:
         result = ratio(rates[engine], rates["influxdb"], "reports/s")
         table.add("Ingest, one report a request, 64 clients, to InfluxDB", "at least 0.75 x", engine, result)

@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import pytest
 import uvicorn
@@ -125,7 +124,7 @@ def test_an_upload_that_trickles_is_ended(monkeypatch):
         return {"type": "http.request", "body": b" ", "more_body": True}
 
     async def upload():
-        async with uploads.read(SimpleNamespace(receive=receive), {}, None, None):
+        async with uploads.read({}, receive, {}, None, None):
             pass
 
     monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.2)
