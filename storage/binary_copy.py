@@ -4,8 +4,9 @@ They are nine tenths of all rows, and packing them here takes a third of the tim
 A field is its length and its bytes, or -1 for null.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from struct import Struct
 from typing import Any
 
@@ -21,7 +22,10 @@ _integer = Struct(">ii").pack
 _bigint = Struct(">iq").pack
 _real = Struct(">if").pack
 _float8 = Struct(">id").pack
-_row_start = Struct(">hiq").pack
+# The usual runs of a device's fields, each in one call.
+_gauges = Struct(">ififii").pack
+_allocated_memory = Struct(">idididi").pack
+_unallocated_memory = Struct(">idiidi").pack
 
 
 def bigint(number: int) -> bytes:
@@ -32,20 +36,19 @@ def text(value: str | None) -> bytes:
     return _NULL if value is None else _length(len(data := value.encode())) + data
 
 
+@lru_cache(maxsize=4096)  # A sample needs its time twice, and those of one request share their time of receipt.
 def timestamp(time: datetime) -> bytes:
     return _bigint(8, (time - _EPOCH) // _MICROSECOND)
 
 
-def row_start(columns: int, time: datetime) -> bytes:
-    """The count of fields, and the first of them."""
-    return _row_start(columns, 8, (time - _EPOCH) // _MICROSECOND)
+def row_start(columns: Sized) -> bytes:
+    return len(columns).to_bytes(2)
 
 
 def numbers(values: Sequence[Any]) -> bytes:
     """The fields of worker_rows.NUMBER_COLUMNS."""
     state, workers, *amounts = values
-    packed = [_NULL if amount is None else _float8(8, amount) for amount in amounts]
-    return b"".join([text(state), _NULL if workers is None else _integer(4, workers), *packed])
+    return text(state) + _nullable(_integer, 4, workers) + _amounts(amounts)
 
 
 def add_readings(parts: list[bytes], start: bytes, devices: Iterable[bytes], readings: Iterable[Sequence[Any]]) -> None:
@@ -53,17 +56,25 @@ def add_readings(parts: list[bytes], start: bytes, devices: Iterable[bytes], rea
     for device, (load, temperature, deciwatts, total, allocated, used, available) in zip(
         devices, readings, strict=True
     ):
-        parts += (
-            start,
-            device,
-            _NULL if load is None else _real(4, load),
-            _NULL if temperature is None else _real(4, temperature),
-            _NULL if deciwatts is None else _integer(4, deciwatts),
-            _NULL if total is None else _float8(8, total),
-            _NULL if allocated is None else _float8(8, allocated),
-            _NULL if used is None else _float8(8, used),
-            _NULL if available is None else _float8(8, available),
-        )
+        if load is None or temperature is None or deciwatts is None:
+            gauges = _nullable(_real, 4, load) + _nullable(_real, 4, temperature) + _nullable(_integer, 4, deciwatts)
+        else:
+            gauges = _gauges(4, load, 4, temperature, 4, deciwatts)
+        if total is None or used is None or available is not None:
+            memory = _amounts((total, allocated, used, available))
+        elif allocated is None:
+            memory = _unallocated_memory(8, total, -1, 8, used, -1)
+        else:
+            memory = _allocated_memory(8, total, 8, allocated, 8, used, -1)
+        parts += start, device, gauges, memory
+
+
+def _amounts(amounts: Iterable[float | None]) -> bytes:
+    return b"".join([_NULL if amount is None else _float8(8, amount) for amount in amounts])
+
+
+def _nullable(pack: Callable[..., bytes], size: int, value: float | None) -> bytes:
+    return _NULL if value is None else pack(size, value)
 
 
 async def copy(connection: Connection, table: str, columns: Sequence[str], parts: list[bytes]) -> None:

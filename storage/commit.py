@@ -14,7 +14,8 @@ from models.records import READINGS, Attempt, Queue, Report, Worker
 from models.slices import slices
 from models.timeline import DAY, SLOT, floor
 from storage import statements
-from storage.database import Connection, fetch_by_columns
+from storage.columns import fetch_by_columns
+from storage.database import Connection
 from storage.ids import number_for, uuid_for
 from storage.locks import Lock, lock
 from storage.worker_commit import WorkerCommit

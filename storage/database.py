@@ -1,7 +1,7 @@
 """Connections. Every setting and lock lasts one transaction, so a pooler such as PgBouncer may stand between."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeAlias, cast
@@ -30,7 +30,7 @@ _AWAY = (
     asyncpg.TargetServerAttributeNotMatched,
 )
 # A stricter choice by the operator, such as remote_apply, stands.
-_BEGIN_DURABLE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
+_BEGIN_DURABLE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL array_nulls = on;
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"""
 # Chunks are excluded only by a plan made for the actual times.
 PLAN_AFRESH = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL work_mem = '64MB'"
@@ -189,11 +189,6 @@ class Pool:
 def _terminate(connection: Connection) -> None:
     with suppress(asyncpg.InterfaceError):  # It is lost already.
         connection.terminate()
-
-
-async def fetch_by_columns(connection: Connection, statement: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
-    """Run a statement that takes one array for each column, unless there are no rows."""
-    return await connection.fetch(statement, *zip(*rows, strict=True)) if rows else []
 
 
 async def is_direct(url: str) -> bool:

@@ -8,12 +8,15 @@ from msgspec import Struct
 
 from models.records import Worker
 from storage import binary_copy, statements, worker_rows
-from storage.binary_copy import bigint, text
-from storage.database import Connection, fetch_by_columns
+from storage.binary_copy import bigint, text, timestamp
+from storage.columns import fetch_by_columns
+from storage.database import Connection
 from storage.ids import number_for
 from storage.worker_rows import DEVICE_SAMPLE_COLUMNS, WORKER_SAMPLE_COLUMNS, Row
 
 _SQL = statements.load("write")
+_WORKER_ROW = binary_copy.row_start(WORKER_SAMPLE_COLUMNS)
+_DEVICE_ROW = binary_copy.row_start(DEVICE_SAMPLE_COLUMNS)
 
 
 class LostProfileError(Exception):
@@ -63,13 +66,13 @@ class WorkerCommit:
         return [sample.position for sample in samples]
 
     async def _copy(self, samples: list[Sample]) -> None:
-        receipts = {time: binary_copy.timestamp(time) for time in {sample.received_at for sample in samples}}
         parts: list[bytes] = []
         for sample in samples:
             parts += (
-                binary_copy.row_start(len(WORKER_SAMPLE_COLUMNS), sample.worker.observed_at),
+                _WORKER_ROW,
+                timestamp(sample.worker.observed_at),
                 sample.profile.worker_fields,
-                receipts[sample.received_at],
+                timestamp(sample.received_at),
                 binary_copy.numbers(sample.numbers),
             )
         await binary_copy.copy(self._connection, "worker_samples", WORKER_SAMPLE_COLUMNS, parts)
@@ -97,8 +100,7 @@ class WorkerCommit:
             worker, profile, received_at = sample.worker, sample.profile, sample.received_at
             time = worker.observed_at
             if readings := worker_rows.readings_of(worker):
-                start = binary_copy.row_start(len(DEVICE_SAMPLE_COLUMNS), time)
-                binary_copy.add_readings(parts, start, profile.device_fields, readings)
+                binary_copy.add_readings(parts, _DEVICE_ROW + timestamp(time), profile.device_fields, readings)
             earlier = latest.get(profile.worker_id)
             first, last_received = (earlier[2], max(earlier[5], received_at)) if earlier else (time, received_at)
             latest[profile.worker_id] = (

@@ -32,7 +32,7 @@ WITH updated AS (
         stamp = excluded.stamp,
         stamped_on = excluded.stamped_on
 )
-SELECT count(*) FROM worker_profiles WHERE id = ANY($2);
+SELECT count(*) FROM worker_profiles WHERE id = ANY(ARRAY(SELECT unnest($2::bigint[])));
 
 -- name: finish_attempts
 -- A completion replaces an open attempt, and nothing replaces a completion.
