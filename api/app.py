@@ -8,9 +8,10 @@ from litestar.exceptions import HTTPException
 
 from api import pages, problems
 from api.demo.setup import live_reports
-from api.routes import ENDPOINTS
+from api.routes import ENDPOINTS, ingest
 from api.services import open_services
 from api.settings import Settings
+from api.shortcut import with_shortcut
 from api.tracing import traced
 
 
@@ -32,5 +33,5 @@ def create_app(settings: Settings) -> Litestar:
         logging_config=None,
     )
     # Litestar's middleware runs only after routing, and so would miss a 404.
-    app.asgi_handler = traced(app.asgi_handler)
+    app.asgi_handler = traced(with_shortcut(app.asgi_handler, ingest.ENDPOINTS))
     return app

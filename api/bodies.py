@@ -36,6 +36,10 @@ class Uploads:
         self.held_bytes = 0
         self.one_large = asyncio.Lock()
 
+    @property
+    def is_busy(self) -> bool:
+        return self.held_bytes > SMALL_BYTES
+
     def read(self, scope: HTTPScope, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
         """`async with` gives the request's reports. Their size counts against the limit until the block ends."""
         return _Upload(self, scope, receive, headers, reader, context)

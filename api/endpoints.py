@@ -87,12 +87,12 @@ class Endpoint:
         # Litestar runs the ASGI app that a handler returns. That spares each request its parsing of arguments
         # and building of responses, which cost as much as all our own work on a poll.
         async def choose_app() -> ASGIApp:
-            return self._serve
+            return self.serve
 
         path = self.path.replace("{id}", "{id:str}")
         return HTTPRouteHandler(path, http_method=self.method, status_code=200, request_max_body_size=None)(choose_app)
 
-    async def _serve(self, scope: Any, receive: Receive, send: Send) -> None:
+    async def serve(self, scope: Any, receive: Receive, send: Send) -> None:
         try:
             reply = await self.handle(await self._admit(scope, receive))
         except Exception as error:

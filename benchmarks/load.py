@@ -11,15 +11,16 @@ import uvloop
 _LIMIT_SECONDS = 1800
 
 
-class _Client(asyncio.Protocol):
+class _Connection(asyncio.Protocol):
     """Sends the next request as soon as the last is answered."""
 
-    def __init__(self, requests: Iterator[bytes], done: asyncio.Future[None]) -> None:
+    def __init__(self, requests: Iterator[bytes]) -> None:
         self._requests = requests
-        self._done = done
         self._parser = httptools.HttpResponseParser(self)
+        self.is_finished: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        """False if the server has asked for a new connection."""
 
-    def start(self, transport: Any) -> None:
+    def connection_made(self, transport: Any) -> None:
         self._transport = transport
         self._send()
 
@@ -28,19 +29,20 @@ class _Client(asyncio.Protocol):
         self._parser.feed_data(data)
 
     def on_message_complete(self) -> None:
-        if self._parser.get_status_code() in (200, 204):
+        if self._parser.get_status_code() not in (200, 204):
+            self.is_finished.set_exception(RuntimeError(f"a request failed: {self._last[:600]!r}"))
+        elif self._parser.should_keep_alive():
             self._send()
         else:
-            self._done.set_exception(RuntimeError(f"a request failed: {self._last[:600]!r}"))
+            self.is_finished.set_result(False)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if not self._done.done():
-            self._done.set_exception(error or ConnectionError("the server closed the connection"))
+        if not self.is_finished.done():
+            self.is_finished.set_exception(error or ConnectionError("the server closed the connection"))
 
     def _send(self) -> None:
         if (request := next(self._requests, None)) is None:
-            self._done.set_result(None)
-            self._transport.close()
+            self.is_finished.set_result(True)
         else:
             self._transport.write(request)
 
@@ -50,19 +52,19 @@ def request(path: str, body: bytes) -> bytes:
 
 
 def post_all(port: int, requests: Iterable[bytes], clients: int) -> float:
-    """Returns the seconds from the first request to the last reply."""
+    """Returns the seconds from the first connection to the last reply."""
+    shared = iter(requests)
+
+    async def client() -> None:
+        loop, is_finished = asyncio.get_running_loop(), False
+        while not is_finished:
+            transport, connection = await loop.create_connection(lambda: _Connection(shared), "127.0.0.1", port)
+            is_finished = await connection.is_finished
+            transport.close()
 
     async def run() -> float:
-        loop, shared = asyncio.get_running_loop(), iter(requests)
-        finished: list[asyncio.Future[None]] = [loop.create_future() for _ in range(clients)]
-        connections = []
-        for done in finished:
-            client = _Client(shared, done)
-            connections.append(await loop.create_connection(lambda one=client: one, "127.0.0.1", port))  # type: ignore[misc]
         began = time.perf_counter()
-        for transport, client in connections:
-            client.start(transport)
-        await asyncio.wait_for(asyncio.gather(*finished), _LIMIT_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*(client() for _ in range(clients))), _LIMIT_SECONDS)
         return time.perf_counter() - began
 
     return uvloop.run(run())

@@ -21,7 +21,7 @@ from storage.worker_commit import LostProfileError, Profile, WorkerCommit
 MAX_QUEUED_REPORTS = 40_000
 _REPORTS_PER_COMMIT = 2_000
 _DAYS_PER_COMMIT = 16  # Each day is a chunk, and each chunk takes locks from a table of fixed size.
-_BULK_REPORTS = 200
+BULK_REPORTS = 200
 _KNOWN_PROFILES = 150_000
 _DUPLICATES_RECUR_SECONDS = 60
 _GATHER_SECONDS = 0.015
@@ -86,7 +86,7 @@ class Writer:
             job = entry.report.completion
             earliest = (job.started_at or job.filed_at) if job else entry.report.lead.observed_at
             (current if earliest >= current_since else old).append(entry)
-        lanes = (self._bulk if len(current) >= _BULK_REPORTS else self._small, current), (self._old, old)
+        lanes = (self._bulk if len(current) >= BULK_REPORTS else self._small, current), (self._old, old)
         return [(lane, share) for lane, share in lanes if share]
 
     def _queue(self, lane: _Lane, entries: list[Entry]) -> asyncio.Future[None]:
@@ -107,7 +107,7 @@ class Writer:
                     size += len(group[-1].entries)
                 await self._serve(group)
                 lane.reports -= size
-                if size < _BULK_REPORTS:
+                if size < BULK_REPORTS:
                     await lane.gather(len(group) + len(lane.requests))
         finally:
             lane.task = None

@@ -15,6 +15,7 @@ from models.sources.batch import Batch, Reader, Rejection
 from models.sources.fields import Context
 from models.sources.native import shapes
 from storage.commit import Fate
+from storage.writer import BULK_REPORTS
 
 _PROTOBUF_TYPES = (b"application/x-protobuf", b"application/protobuf", b"application/vnd.google.protobuf")
 _RESULTS = ("accepted", "duplicate", "skipped", "rejected")
@@ -63,7 +64,11 @@ def _ingest(
                 counter.inc(count)
         if result.rejected and not any(counts[:3]):
             return _refusal(result, 403 if forbidden == len(result.rejected) else 422)
-        return Reply.json(result)
+        reply, services = Reply.json(result), call.services
+        if sum(counts) >= BULK_REPORTS and services.uploads.is_busy and services.settings.workers > 1:
+            # A connection stays with the process that accepted it. The next one goes to a process with time to accept.
+            return reply._replace(headers={"Connection": "close"})
+        return reply
 
     return Endpoint(
         method="POST",

@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
+import pytest
 
 from tests.support.calls import get, send
 from tests.support.clusters import fetch
@@ -145,3 +146,37 @@ def test_an_old_report_that_has_to_wait_holds_up_no_current_one(start_server, an
         return current["accepted"], (await old)["accepted"]
 
     assert asyncio.run(run()) == (1, 1)
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_sender_of_large_batches_is_sent_on_if_its_process_is_busy(start_server, any_database_url, processes):
+    server = start_server(any_database_url, workers=processes)
+
+    def post(sender):
+        batch = [{"name": f"{sender}-{number}", "labels": {"note": "x" * 100}} for number in range(1000)]
+        reply = server.http.post("/v1/ingest/workers", json=batch)
+        assert reply.json()["accepted"] == 1000
+        return reply.headers.get("connection")
+
+    assert post("alone") is None
+    with ThreadPoolExecutor(3) as clients:
+
+        def all_arrive(requests):
+            for _ in range(100):
+                server.http.get("/healthz")
+
+        # Three senders cannot each have one of two processes.
+        requests = while_writes_wait(any_database_url, lambda: [clients.submit(post, one) for one in "abc"], all_arrive)
+    assert ("close" in {request.result() for request in requests}) == (processes > 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "query", "body"), [(200, "", b"[]"), (400, "?colour=red", b"{}"), (400, "", b"{"), (422, "", b"{}")]
+)
+def test_the_shortcut_and_the_router_answer_alike(any_server, status, query, body):
+    direct, routed = (
+        any_server.http.post(f"{path}{query}", content=body, headers={"X-Request-Id": "alike"})
+        for path in ("/v1/ingest/workers", "/v1/ingest/workers/")
+    )
+    assert (direct.status_code, direct.content) == (status, routed.content)
+    assert dict(direct.headers) | {"date": ""} == dict(routed.headers) | {"date": ""}
