@@ -18,7 +18,7 @@ from storage.errors import StorageError
 
 _TIME_BUCKET = re.compile(r"time_bucket\(('[^']+'), time\)")
 _REFRESH_RETRY_SECONDS = 0.1
-_ROWS_PER_BATCH = 6_000
+_ROWS_PER_BATCH = 6_000  # A worker's whole day, which wastes less room than TimescaleDB's 1,000.
 _ROWS_PER_DROP = 100_000
 
 
@@ -35,6 +35,8 @@ class Series(Struct, frozen=True):
     bucket: timedelta | None
     index_on: str | None
     query: str | None
+    rows_per_batch: int | None = None
+    """In the columnstore, where the usual number does not suit."""
 
 
 class Spare(Protocol):
@@ -91,11 +93,11 @@ class PostgreSQL:
         status = await connection.execute(f"DELETE FROM {table.name} WHERE ctid = ANY(ARRAY({some}))", time)
         return status == f"DELETE {_ROWS_PER_DROP}"
 
-    async def compressible(self, connection: Connection, before: datetime) -> list[str]:
+    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
         """The chunks that end before a time and hold uncompressed rows."""
         return []
 
-    async def compress(self, connection: Connection, chunk: str) -> None:
+    async def compress(self, connection: Connection, series: Series, chunk: str) -> None:
         """Compress one of the chunks that `compressible` gave, if it still exists."""
 
 
@@ -129,10 +131,7 @@ class TimescaleCommunity(TimescaleApache):
 
     async def adopt(self, connection: Connection, table: Series) -> None:
         await super().adopt(connection, table)
-        if not await connection.fetchval(
-            "SELECT compression_enabled FROM timescaledb_information.hypertables WHERE hypertable_name = $1", table.name
-        ):
-            await connection.execute(f"ALTER TABLE {table.name} SET ({_columnstore(table)})")
+        await connection.execute(f"ALTER TABLE {table.name} SET ({_columnstore(table)})")
 
     async def create(self, connection: Connection, aggregate: Series) -> None:
         # Real-time aggregation would miss late rows, and hide current ones behind a sample from the future.
@@ -171,21 +170,20 @@ class TimescaleCommunity(TimescaleApache):
     async def allow_bulk_changes(self, connection: Connection) -> None:
         await connection.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")
 
-    async def compressible(self, connection: Connection, before: datetime) -> list[str]:
+    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
         rows = await connection.fetch(
-            "SELECT chunk::text FROM unnest($1::text[]) name, "
+            "SELECT name, chunk::text FROM unnest($1::text[]) name, "
             "show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
             "WHERE _timescaledb_functions.chunk_status(chunk) <> 1",
             *([one.name for one in self.series], before),
         )
-        return [row[0] for row in rows]
+        return [(self.named(name), chunk) for name, chunk in rows]
 
-    async def compress(self, connection: Connection, chunk: str) -> None:
-        # Batches this long hold a device's whole day, and waste an eighth less room than the default 1000 rows.
+    async def compress(self, connection: Connection, series: Series, chunk: str) -> None:
         await connection.execute(
             "SELECT set_config(name, least(max_val::integer, $1)::text, true) FROM pg_settings "
             "WHERE name = 'timescaledb.compression_batch_size_limit'",
-            _ROWS_PER_BATCH,
+            series.rows_per_batch or _ROWS_PER_BATCH,
         )
         await connection.execute("SELECT compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk)
 

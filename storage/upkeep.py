@@ -33,10 +33,10 @@ async def compress(pool: Pool, before: datetime) -> None:
         async with _turn(pool) as connection:
             engine = await engines.in_use(connection)
             chunks = await engine.compressible(connection, before)
-        for chunk in chunks:
+        for series, chunk in chunks:
             with suppress(*_BUSY):
                 async with _turn(pool) as connection:
-                    await engine.compress(connection, chunk)
+                    await engine.compress(connection, series, chunk)
 
 
 async def expire(pool: Pool, before: datetime) -> None:

@@ -1,12 +1,14 @@
 """This code against what each release recorded."""
 
+import asyncio
 import json
 from zipfile import ZipFile
 
 import pytest
 
 from storage import schema
-from tests.operations.common import differences, succeed
+from storage.backup import restore
+from tests.operations.common import compress, differences, succeed, value
 from tests.operations.openapi_changes import breaking_changes
 from tests.operations.record_release import OPENAPI, RELEASES, TOKEN
 from tests.support.calls import get, refresh
@@ -22,9 +24,29 @@ def published():
     return json.loads((OPENAPI / "openapi.json").read_text())
 
 
+def released_migrations(release):
+    with ZipFile(release / "backup.zip") as backup:
+        return json.loads(backup.read("manifest.json"))["migrations"]
+
+
+def restored(release, url):
+    succeed("restore", release / "backup.zip", database_url=url)
+
+
+def left_by_the_release(release, url):
+    """At the release's own schema, and compressed in its layout."""
+    its_own = schema.migrations()[: len(released_migrations(release))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schema, "migrations", lambda: its_own)
+        asyncio.run(restore(url, release / "backup.zip"))
+    compress(url)
+    assert value(url, "SELECT count(*) FROM migrations") == len(its_own)
+
+
 @each_release
-def test_its_database_opens_with_the_same_answers(release, database_url, start_server):
-    succeed("restore", release / "backup.zip", database_url=database_url)
+@pytest.mark.parametrize("make", [restored, left_by_the_release])
+def test_its_database_opens_with_the_same_answers(release, make, database_url, start_server):
+    make(release, database_url)
     server = start_server(database_url)
     server.http.headers["Authorization"] = f"Bearer {TOKEN}"
     for route, parameters, body in lines(release / "requests.jsonl"):
@@ -37,8 +59,7 @@ def test_its_database_opens_with_the_same_answers(release, database_url, start_s
 
 @each_release
 def test_its_migrations_are_unchanged(release):
-    with ZipFile(release / "backup.zip") as backup:
-        released = json.loads(backup.read("manifest.json"))["migrations"]
+    released = released_migrations(release)
     present = {str(migration.number): migration.sha256 for migration in schema.migrations()[: len(released)]}
     assert present == released, "a released migration never changes: add another"
 
@@ -94,14 +115,14 @@ HARMLESS = {
 }
 
 
-def edited(place, value):
+def edited(place, change):
     document = node = published()
     for key in place[:-1]:
         node = next(one for one in node if one["name"] == key) if isinstance(node, list) else node[key]
-    if value is GONE:
+    if change is GONE:
         del node[place[-1]]
     else:
-        node[place[-1]] = value(node[place[-1]]) if callable(value) else value
+        node[place[-1]] = change(node[place[-1]]) if callable(change) else change
     return document
 
 

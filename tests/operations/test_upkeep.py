@@ -1,5 +1,6 @@
 """Compression and retention change no history."""
 
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -25,6 +26,7 @@ from tests.operations.common import (
     value,
 )
 from tests.support.calls import get, refresh, send
+from tests.support.clusters import fetch
 from tests.support.processes import wait_until
 
 
@@ -49,6 +51,62 @@ def test_a_server_compresses_by_itself_and_takes_late_reports_afterwards(engine,
     assert uncompressed_chunks(database_url) > 0
     compress(database_url)
     check_history(server, merged(reports, late))
+
+
+@pytest.mark.parametrize("layout", ["present", "first release's"])
+def test_a_day_that_fills_long_batches_takes_late_reports_and_deletions(engine, database_url, start_server, layout):
+    if engine != "timescaledb":
+        pytest.skip("only TimescaleDB Community compresses")
+    server, rng = start_server(database_url), random.Random(0)
+    loads = {START + timedelta(minutes=minute): [rng.randint(0, 100) for _ in range(32)] for minute in range(1200)}
+
+    def report(times):
+        workers = [
+            {
+                "name": "a",
+                "observed_at": time.isoformat(),
+                "devices": [{"key": f"cuda:{n:02}", "utilization_percent": one} for n, one in enumerate(loads[time])],
+            }
+            for time in times
+        ]
+        assert load(server, {"workers": workers}) == len(times)
+
+    def check():
+        stored = fetch(database_url, "SELECT time, key, load FROM device_samples JOIN devices ON id = device_id")
+        assert [row[2] for row in sorted(map(tuple, stored))] == [one for time in sorted(loads) for one in loads[time]]
+        [worker] = get(server, "workers", at=(START + timedelta(hours=9)).isoformat())["items"]
+        assert [one["utilization_percent"] for one in worker["devices"]] == loads[START + timedelta(hours=9)]
+
+    def lay_out(segment_by, order_by):
+        settings = f"timescaledb.compress_segmentby = '{segment_by}', timescaledb.compress_orderby = '{order_by}'"
+        fetch(database_url, f"ALTER TABLE device_samples SET ({settings})")
+
+    if layout != "present":
+        lay_out("pool, worker_id, device_id", "time")
+    report(list(loads))
+    compress(database_url)
+    [batches] = fetch(
+        database_url,
+        "SELECT relname FROM pg_class WHERE oid IN (SELECT attrelid FROM pg_attribute "
+        "WHERE attname = 'memory_available') AND relname ~ 'compress'",
+    )
+    longest = value(database_url, f"SELECT max(_ts_meta_count) FROM _timescaledb_internal.{batches[0]}")
+    assert longest == (32_000 if layout == "present" else 1200)
+    lay_out(*fetch(database_url, "SELECT segment_by, order_by FROM series WHERE name = 'device_samples'")[0])
+    check()
+
+    late = START + timedelta(hours=3, seconds=30)
+    loads[late] = list(range(32))
+    report([late])
+    compress(database_url)
+    check()
+
+    start, end = START + timedelta(hours=5), START + timedelta(hours=6)
+    span = {"start": start.isoformat(), "end": end.isoformat()}
+    assert server.http.delete("/v1/data", params={"pool": "default", "confirm": "true", **span}).status_code == 200
+    loads = {time: one for time, one in loads.items() if not start <= time < end}
+    compress(database_url)
+    check()
 
 
 def test_retention_is_opt_in_keeps_history_and_refuses_what_it_cannot_know(database_url, start_server):
