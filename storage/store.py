@@ -103,6 +103,7 @@ async def open_store(
             if retention:
                 await upkeep.expire(background, datetime.now(UTC) - retention)
             await upkeep.compress(background, datetime.now(UTC) - upkeep.COMPRESS_AFTER)
+            await upkeep.compact(background)
 
         probe = await pool(1)
 

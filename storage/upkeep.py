@@ -1,6 +1,6 @@
-"""The life of old data: compression where the engine has it, and retention where it is asked for.
+"""Keeping the database small: compression where the engine has it, retention where it is asked for, and compaction.
 
-Both go in small transactions, and give way to anything else: what is left waits for the next round.
+All go in small transactions, and give way to anything else: what is left waits for the next round.
 """
 
 from collections.abc import AsyncIterator
@@ -51,6 +51,19 @@ async def expire(pool: Pool, before: datetime) -> None:
                 while is_more:
                     async with _turn(pool) as connection:
                         is_more = await engine.drop_some_before(connection, table, since)
+
+
+async def compact(pool: Pool) -> None:
+    """Rewrite `workers` if it is mostly empty room.
+
+    Every report replaces a row there, and the old ones pile up while any long transaction lasts, such as a backup.
+    VACUUM frees that room but does not give it back, and every "now" answer reads the table.
+    """
+    with suppress(_NotOurTurnError, asyncpg.QueryCanceledError, *_BUSY):
+        async with _turn(pool) as connection:
+            if await connection.fetchval(_SQL["is_workers_bloated"]):
+                await connection.execute(_SQL["bound_rewrite"])
+                await connection.execute(_SQL["rewrite_workers"])
 
 
 async def samples_since(connection: Connection) -> datetime | None:

@@ -70,11 +70,11 @@ def refusal(*arguments, **settings):
     return result.stderr
 
 
-def run_upkeep(url, work, before):
+def run_upkeep(url, work, *arguments):
     async def run():
         pool = await Pool.open(url, 1, timedelta(minutes=1), keep_statements=False)
         try:
-            await work(pool, before)
+            await work(pool, *arguments)
         finally:
             pool.close()
 
