@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import psutil
 
-from benchmarks import backfill, disk, history, ingest, live, readers
+from benchmarks import backfill, disk, history, ingest, live, readers, sizing
 from benchmarks.figures import Table
 from tests.support.engines import available_engines
 
@@ -17,9 +17,10 @@ _BENCHMARKS: dict[str, Callable[[Table, argparse.Namespace], None]] = {
     "history": lambda table, options: history.run_against_peer(table, options.rounds),
     "scale": lambda table, options: history.run_at_scale(table, options.rounds),
     "live": lambda table, options: live.run(table, options.rounds, options.minutes),
-    "disk": lambda table, _: disk.run(table),
+    "disk": lambda table, options: disk.run(table, options.rounds),
     "readers": lambda table, options: readers.run(table, options.rounds, options.sample),
     "backfill": lambda table, _: backfill.run(table),
+    "sizing": lambda table, _: sizing.run(table),
 }
 
 

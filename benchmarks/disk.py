@@ -3,9 +3,11 @@
 import asyncio
 import time
 from datetime import timedelta
+from statistics import median
 
-from benchmarks import readings, systems
-from benchmarks.figures import Table
+from benchmarks import history, readings, systems
+from benchmarks.figures import Table, ratio
+from benchmarks.systems import Fleetgauge
 from models.limits import LATEST_TIME
 from storage import upkeep
 from storage.database import Pool
@@ -16,8 +18,9 @@ _DAY = 86_400
 _SIZE = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND oid >= 16384"
 
 
-def run(table: Table) -> None:
-    sent = readings.reports(100, int(time.time()) // _DAY * _DAY - 2 * _DAY, 15, _DAY // 15)
+def run(table: Table, rounds: int) -> None:
+    start = int(time.time()) // _DAY * _DAY - 2 * _DAY
+    sent = readings.reports(100, start, 15, _DAY // 15)
     samples = len(sent) * readings.GPUS
     with systems.victoriametrics() as peer:
         peer.fill(sent)
@@ -30,16 +33,31 @@ def run(table: Table) -> None:
             empty = fetch(ours.url, _SIZE)[0][0]
             ours.fill(sent)
             raw = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
-            asyncio.run(_compress(ours.url))
+            before_ms = _ask_about_moments(ours, start, rounds)
+            asyncio.run(_keep_up(ours.url))
             fetch(ours.url, "VACUUM")
             size = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
+            after_ms = _ask_about_moments(ours, start + 1, rounds)
             ours.check(sent)
         result = f"{size:.1f} bytes ({raw:.0f} as written), {size / theirs:.1f} x VictoriaMetrics' {theirs:.1f}"
         table.add("Disk per GPU sample, with indexes and slots", "at most 12 bytes", engine, result)
+        figure = "`/v1/capacity?at=` in that day: time after compression to before"
+        table.add(figure, "", engine, ratio(after_ms, before_ms, "ms"))
 
 
-async def _compress(url: str) -> None:
+def _ask_about_moments(ours: Fleetgauge, start: int, rounds: int) -> list[float]:
+    """Each round's median milliseconds. No moment is asked about twice."""
+    return [
+        median(
+            history.milliseconds(ours, f"/v1/capacity?at={start + hour * 3600 + turn * 60}") for hour in range(2, 24, 3)
+        )
+        for turn in range(rounds)
+    ]
+
+
+async def _keep_up(url: str) -> None:
     """What the server does by itself once the chunks are old."""
     pool = await Pool.open(url, 2, timedelta(minutes=10), keep_statements=True)
     await upkeep.compress(pool, LATEST_TIME)
+    await upkeep.compact(pool)
     pool.close()

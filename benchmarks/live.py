@@ -5,16 +5,18 @@ import random
 import re
 import subprocess
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import median, quantiles
+from typing import Any
 
 import httpx
 
 from benchmarks import history, load, readings, systems
 from benchmarks.figures import Table, number, ratio
 from benchmarks.systems import Fleetgauge
+from tests.support.processes import family_of
 
 _WORKERS = 10_000
 _INTERVAL = 15
@@ -25,25 +27,29 @@ _NEW_QUESTIONS = 200
 
 
 def run(table: Table, rounds: int, minutes: float) -> None:
-    """The memory is watched for `minutes` on the first engine only, since the server's code is the same on all."""
     start, end = history.last_30_days()
     month = readings.reports(100, start, 3600, 30 * 24)
     for engine in table.engines:
-        watched = minutes if engine == table.engines[0] else 0
         with systems.postgresql(engine) as cluster, systems.fleetgauge(cluster) as ours:
             with systems.fleetgauge(cluster) as other:
                 history.fill(other, month)
                 [month_ms] = history.alternate([history.asker(other, month, start, end)], rounds)
             ours.fill(readings.reports(_WORKERS, int(time.time()) - _INTERVAL, _INTERVAL, 1))
-            with _reporting(ours, seconds=watched * 60 + 100 + rounds * 30), ThreadPoolExecutor(1) as thread:
-                memory = thread.submit(_watch_memory, ours, watched)
+            with _reporting(ours, seconds=minutes * 60 + 100 + rounds * 30), ThreadPoolExecutor(1) as thread:
+                memory = thread.submit(watch_memory, ours, minutes * 60)
                 _measure_rates(table, engine, ours, rounds)
                 _measure_new_questions(table, engine, ours, month_ms)
+                if not memory.done():
+                    _measure_cores(table, engine, (ours.server.workers[0].ppid(), cluster.pid), until=memory)
                 if samples := memory.result():
-                    _report_memory(table, engine, samples, watched)
-                [group] = ours.get("/v1/capacity")["groups"]
-                if group["workers"] < _WORKERS:
-                    raise RuntimeError(f"only {group['workers']} workers stayed live")
+                    _report_memory(table, engine, samples, minutes)
+                check_all_are_live(ours, _WORKERS)
+
+
+def check_all_are_live(ours: Fleetgauge, workers: int) -> None:
+    [group] = ours.get("/v1/capacity")["groups"]
+    if group["workers"] < workers:
+        raise RuntimeError(f"only {group['workers']} of {workers} workers are live")
 
 
 @contextmanager
@@ -109,25 +115,39 @@ def _oldest_answer(ours: Fleetgauge, marker: int) -> float:
     return oldest
 
 
-def _measure_new_questions(table: Table, engine: str, ours: Fleetgauge, month_ms: list[float]) -> None:
-    rng = random.Random(0)
+def ask_new_questions(ours: Fleetgauge, count: int, seed: int) -> list[float]:
+    """The milliseconds of each."""
+    rng = random.Random(seed)
     question = "/v1/capacity/fit?cores=8&memory_bytes={}MiB&gpus=1&gpu_memory_bytes={}MiB"
-    rounds = [
-        [
-            history.milliseconds(ours, question.format(rng.randint(1, 99_999), rng.randint(1, 60_000)))
-            for _ in range(_NEW_QUESTIONS)
-        ]
-        for _ in month_ms
+    return [
+        history.milliseconds(ours, question.format(rng.randint(1, 99_999), rng.randint(1, 60_000)))
+        for _ in range(count)
     ]
+
+
+def _measure_new_questions(table: Table, engine: str, ours: Fleetgauge, month_ms: list[float]) -> None:
+    rounds = [ask_new_questions(ours, _NEW_QUESTIONS, seed) for seed in range(len(month_ms))]
     p99 = quantiles([one for times in rounds for one in times], n=100)[-1]
     result = f"{ratio([median(times) for times in rounds], month_ms, 'ms')}; p99 {number(p99)} ms"
     table.add("A new `fit` question: median to the 30-day question's", "under 3 x", engine, result)
 
 
-def _watch_memory(ours: Fleetgauge, minutes: float) -> list[float]:
+def _measure_cores(table: Table, engine: str, parents: Sequence[int | None], until: Future[Any]) -> None:
+    def cpu_seconds() -> float:
+        # A parent's times include those of its children that have ended.
+        return sum(sum(process.cpu_times()[:4]) for parent in parents for process in family_of(parent))
+
+    began, spent = time.monotonic(), cpu_seconds()
+    until.result()
+    seconds = time.monotonic() - began
+    result = f"{(cpu_seconds() - spent) / seconds:.2f}, over {seconds / 60:.0f} minutes"
+    table.add("Cores in use at 10,000 workers, with the database", "", engine, result)
+
+
+def watch_memory(ours: Fleetgauge, seconds: float) -> list[float]:
     """The largest process's resident megabytes, each second, while each process is kept answering."""
     samples = []
-    deadline = time.monotonic() + minutes * 60
+    deadline = time.monotonic() + seconds
     with httpx.Client(base_url=ours.http.base_url, headers={"Connection": "close"}, trust_env=False) as http:
         while time.monotonic() < deadline:
             for path in ("/v1/capacity?group_by=pool", _FIT):

@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
 
 from benchmarks import readings
 from benchmarks.figures import Table, number, ratio
@@ -22,7 +23,7 @@ def run(table: Table, rounds: int, samples: list[tuple[str, str | Path]] | None)
             [rate * len(one) / 1e6 for rate in rates]
             for rates, one in zip(zip(*pairs, strict=True), (body, own), strict=True)
         )
-        result = f"{ratio(theirs, ours, 'MB/s')}; {number(max(pairs)[0])} bodies/s"
+        result = f"{ratio(theirs, ours, 'MB/s')}; {number(median(rate for rate, _ in pairs))} bodies/s"
         figure = f"Reading `{route}`, {len(body) / 1000:.1f} kB of {Path(file).suffix}, to our own shape"
         table.add(figure, "no cliff", table.engines[0], result)
 
