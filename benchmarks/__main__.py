@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument(
         "--engine", action="append", choices=list(present), help="by default timescaledb and postgresql"
     )
-    parser.add_argument("--rounds", type=int, default=3, help="rounds behind each ratio's spread (default: 3)")
+    parser.add_argument("--rounds", type=int, default=5, help="rounds behind each ratio's spread (default: 5)")
     parser.add_argument("--minutes", type=float, default=10, help="how long to watch memory (default: 10)")
     parser.add_argument(
         "--sample",
