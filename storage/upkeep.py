@@ -3,6 +3,7 @@
 All go in small transactions, and give way to anything else: what is left waits for the next round.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
@@ -14,6 +15,7 @@ from models.timeline import DAY, floor
 from models.units import format_time
 from storage import engines, statements
 from storage.database import Connection, Pool
+from storage.errors import QueryTimeoutError
 from storage.locks import Lock, lock
 from storage.refresher import KEPT_FOR_EVER
 
@@ -59,9 +61,9 @@ async def compact(pool: Pool) -> None:
     Every report replaces a row there, and the old ones pile up while any long transaction lasts, such as a backup.
     VACUUM frees that room but does not give it back, and every "now" answer reads the table.
     """
-    with suppress(_NotOurTurnError, asyncpg.QueryCanceledError, *_BUSY):
+    with suppress(_NotOurTurnError, QueryTimeoutError, *_BUSY):
         async with _turn(pool) as connection:
-            if await connection.fetchval(_SQL["is_workers_bloated"]):
+            if await connection.fetchval(_SQL["should_compact"]) and await _are_snapshots_recent(connection):
                 await connection.execute(_SQL["bound_rewrite"])
                 await connection.execute(_SQL["rewrite_workers"])
 
@@ -102,3 +104,10 @@ async def _move_start_of_samples(connection: Connection, wanted: datetime) -> da
     await lock(connection, Lock.RETENTION)
     moved: datetime = await connection.fetchval(_SQL["move_start_of_samples"], wanted, KEPT_FOR_EVER)
     return moved
+
+
+async def _are_snapshots_recent(connection: Connection) -> bool:
+    """A rewrite has to copy every row that an older snapshot may still want, and would free nothing."""
+    next_transaction = await connection.fetchval(_SQL["next_transaction"])
+    await asyncio.sleep(1)
+    return not await connection.fetchval(_SQL["has_snapshot_before"], next_transaction)

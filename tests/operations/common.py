@@ -118,6 +118,21 @@ def session(url):
             connection.terminate()
 
 
+def swell_workers(server):
+    """A hundred workers report many times while an old snapshot keeps every version of their rows."""
+    with session(server.database_url) as execute:
+        execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM tokens")
+        for cores in range(1, 61):
+            send(server, "workers", [{"name": f"node-{number}", "cores": cores} for number in range(100)])
+
+
+def is_rewritten(url):
+    """Whether a round of compaction rewrites `workers`."""
+    before = value(url, "SELECT pg_relation_filenode('workers')")
+    run_upkeep(url, upkeep.compact)
+    return value(url, "SELECT pg_relation_filenode('workers')") != before
+
+
 def questions(moments):
     """Paths and parameters whose answers do not age."""
     span = {"start": START.isoformat(), "end": END.isoformat()}

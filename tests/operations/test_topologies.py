@@ -17,10 +17,12 @@ from tests.operations.common import (
     count,
     differences,
     expire,
+    is_rewritten,
     load,
     merged,
     program,
     succeed,
+    swell_workers,
     two_days,
     value,
 )
@@ -144,6 +146,15 @@ def test_history_reads_from_a_replica(primary):
         replica.start()
         refresh(server)
         check_history(server, merged(reports, later))
+
+
+def test_compaction_takes_no_lock_that_a_standby_would_replay(any_cluster):
+    with ScratchCluster(any_cluster.engine, tcp=True) as primary:
+        url = primary.create_database("fleet")
+        with standby_of(primary), Server(url) as server:
+            swell_workers(server)
+            assert not is_rewritten(url)
+        wait_until(lambda: is_rewritten(url), "compaction")
 
 
 def test_promoting_a_synchronous_standby_loses_nothing_acknowledged(primary):

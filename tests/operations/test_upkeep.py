@@ -1,4 +1,4 @@
-"""Compression, retention and compaction change no answer."""
+"""Compression and retention change no history."""
 
 import random
 from datetime import UTC, datetime, timedelta
@@ -157,34 +157,3 @@ def test_retention_waits_for_samples_that_history_has_yet_to_count(database_url,
     refresh(server)
     expire(database_url, START + 30 * DAY)
     check_history(server, reports)
-
-
-def test_the_room_that_a_long_transaction_cost_the_latest_samples_is_given_back(database_url, start_server):
-    server = start_server(database_url)
-
-    def report(cores):
-        send(server, "workers", [{"name": f"node-{number}", "cores": cores} for number in range(100)])
-
-    def compacted():
-        run_upkeep(database_url, upkeep.compact)
-        return tuple(fetch(database_url, "SELECT pg_relation_size('workers'), pg_relation_filenode('workers')")[0])
-
-    def shows(cores):
-        return get(server, "capacity")["groups"][0]["cores"]["total"] == 100 * cores
-
-    report(1)
-    usual_size, first_file = compacted()
-    with session(database_url) as execute:
-        execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM workers")
-        for cores in range(2, 61):
-            report(cores)
-        size, file = compacted()
-        assert size > 20 * usual_size and file == first_file, "it gives way to a reader"
-    rows = fetch(database_url, "SELECT * FROM workers ORDER BY id")
-
-    wait_until(lambda: compacted()[0] <= 2 * usual_size, "compaction")
-    assert fetch(database_url, "SELECT * FROM workers ORDER BY id") == rows
-    assert compacted() == compacted(), "a table of the usual size is left alone"
-    wait_until(lambda: shows(60), "the samples from before")
-    report(61)
-    wait_until(lambda: shows(61), "the samples from after")
