@@ -14,6 +14,7 @@ from storage.database import Pool
 from tests.support.clusters import fetch
 
 _DAY = 86_400
+_PAST_PATHS = ("/v1/capacity", "/v1/workers")  # Only the second reads the devices' samples.
 # Every table and index of the database, so that nothing can be left out.
 _SIZE = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND oid >= 16384"
 
@@ -33,24 +34,23 @@ def run(table: Table, rounds: int) -> None:
             empty = fetch(ours.url, _SIZE)[0][0]
             ours.fill(sent)
             raw = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
-            before_ms = _ask_about_moments(ours, start, rounds)
+            before_ms = [_ask_about_moments(ours, path, start, rounds) for path in _PAST_PATHS]
             asyncio.run(_keep_up(ours.url))
             fetch(ours.url, "VACUUM")
             size = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
-            after_ms = _ask_about_moments(ours, start + 1, rounds)
+            after_ms = [_ask_about_moments(ours, path, start + 1, rounds) for path in _PAST_PATHS]
             ours.check(sent)
         result = f"{size:.1f} bytes ({raw:.0f} as written), {size / theirs:.1f} x VictoriaMetrics' {theirs:.1f}"
         table.add("Disk per GPU sample, with indexes and slots", "at most 12 bytes", engine, result)
-        figure = "`/v1/capacity?at=` in that day: time after compression to before"
-        table.add(figure, "", engine, ratio(after_ms, before_ms, "ms"))
+        for path, after, before in zip(_PAST_PATHS, after_ms, before_ms, strict=True):
+            figure = f"`{path}?at=` in that day: time after compression to before"
+            table.add(figure, "", engine, ratio(after, before, "ms"))
 
 
-def _ask_about_moments(ours: Fleetgauge, start: int, rounds: int) -> list[float]:
+def _ask_about_moments(ours: Fleetgauge, path: str, start: int, rounds: int) -> list[float]:
     """Each round's median milliseconds. No moment is asked about twice."""
     return [
-        median(
-            history.milliseconds(ours, f"/v1/capacity?at={start + hour * 3600 + turn * 60}") for hour in range(2, 24, 3)
-        )
+        median(history.milliseconds(ours, f"{path}?at={start + hour * 3600 + turn * 60}") for hour in range(2, 24, 3))
         for turn in range(rounds)
     ]
 

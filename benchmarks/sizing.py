@@ -23,7 +23,7 @@ def run(table: Table) -> None:
                 live.check_all_are_live(ours, workers)
                 fit_ms = median(live.ask_new_questions(ours, _QUESTIONS, seed=0))
             result = f"{max(megabytes):.0f} MB; {number(fit_ms)} ms"
-            table.add(f"{workers:,} workers: memory of a process, and a new `fit`", "", engine, result)
+            table.add(f"{workers:,} workers: memory of a process, and a new `fit` when idle", "", engine, result)
         # A small fleet's round is over too soon to be timed.
         result = f"{number(rates[0])} reports/s in the first round, {number(rates[-1])} in the last"
         table.add(f"{_FLEETS[-1]:,} workers: ingest in batches", "", engine, result)
