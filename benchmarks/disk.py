@@ -1,8 +1,6 @@
 """Bytes on disk for each GPU sample: a day of 800 GPUs sampled every 15 s."""
 
-import asyncio
 import time
-from datetime import timedelta
 from statistics import median
 
 from benchmarks import history, readings, systems
@@ -10,7 +8,7 @@ from benchmarks.figures import Table, ratio
 from benchmarks.systems import Fleetgauge
 from models.limits import LATEST_TIME
 from storage import upkeep
-from storage.database import Pool
+from tests.operations.common import run_upkeep
 from tests.support.clusters import fetch
 
 _DAY = 86_400
@@ -35,7 +33,9 @@ def run(table: Table, rounds: int) -> None:
             ours.fill(sent)
             raw = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             before_ms = [_ask_about_moments(ours, path, start, rounds) for path in _PAST_PATHS]
-            asyncio.run(_keep_up(ours.url))
+            # What the server does by itself once the chunks are old.
+            run_upkeep(ours.url, upkeep.compress, LATEST_TIME)
+            run_upkeep(ours.url, upkeep.compact)
             fetch(ours.url, "VACUUM")
             size = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             after_ms = [_ask_about_moments(ours, path, start + 1, rounds) for path in _PAST_PATHS]
@@ -53,11 +53,3 @@ def _ask_about_moments(ours: Fleetgauge, path: str, start: int, rounds: int) -> 
         median(history.milliseconds(ours, f"{path}?at={start + hour * 3600 + turn * 60}") for hour in range(2, 24, 3))
         for turn in range(rounds)
     ]
-
-
-async def _keep_up(url: str) -> None:
-    """What the server does by itself once the chunks are old."""
-    pool = await Pool.open(url, 2, timedelta(minutes=10), keep_statements=True)
-    await upkeep.compress(pool, LATEST_TIME)
-    await upkeep.compact(pool)
-    pool.close()
