@@ -12,8 +12,8 @@ RETURNING samples_since;
 -- Half of each page is left free on purpose. A larger table might never be rewritten within the time limit, and a
 -- standby could make the lock outlast it.
 SELECT pg_relation_size('workers') > 6 * bytes + 256 * 1024 AND bytes < 32 * 1024 * 1024
-    AND current_setting('synchronous_standby_names') = '' AND NOT EXISTS (SELECT FROM pg_stat_replication)
-FROM (SELECT coalesce(sum(pg_column_size(workers.*)), 0) AS bytes FROM workers) live;
+FROM (SELECT coalesce(sum(pg_column_size(workers.*)), 0) AS bytes FROM workers) live
+WHERE current_setting('synchronous_standby_names') = '' AND NOT EXISTS (SELECT FROM pg_stat_replication);
 
 -- name: next_transaction
 SELECT pg_snapshot_xmax(pg_current_snapshot())::text;
