@@ -29,7 +29,7 @@ _AWAY = (
     asyncpg.SerializationError,  # A replica ended the query, to replay a change that conflicts with it.
     asyncpg.TargetServerAttributeNotMatched,
 )
-# A stricter choice by the operator, such as remote_apply, stands.
+# A stricter choice by the operator, such as remote_apply, stands. storage/columns.py relies on array_nulls.
 _BEGIN_DURABLE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL array_nulls = on;
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"""
 # Chunks are excluded only by a plan made for the actual times.

@@ -13,7 +13,7 @@ ON CONFLICT DO NOTHING;
 
 -- name: update_workers
 -- Rows come sorted by id, so that two writers cannot deadlock. A late sample leaves the latest one as it is.
--- Returns how many of the rows' profiles exist.
+-- Returns how many of the rows' profiles exist. The ids arrive as text, which the subquery reads only once.
 WITH updated AS (
     INSERT INTO workers AS old (
         id, profile_id, first_observed_at, observed_at, received_at, last_received_at, pool, source, name, sample)
