@@ -9,7 +9,7 @@ from api.grants import EVERYTHING, Grant, StoredGrants
 from api.problems import HttpError
 from api.settings import Settings
 from storage import tokens
-from storage.errors import UnavailableError
+from storage.errors import OverloadedError, StorageError, UnavailableError
 from storage.tokens import Scope
 
 Headers = dict[bytes, bytes]
@@ -37,7 +37,9 @@ class Gate:
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not (secret := secret.strip()):
             if self._admin_digest or await self._known(needed):
-                raise HttpError(401, "this needs a token: send the header Authorization: Bearer TOKEN", _CHALLENGE)
+                raise HttpError(
+                    401, "token_required", "this needs a token: send the header Authorization: Bearer TOKEN", _CHALLENGE
+                )
             _check_local(headers, peer)
             return EVERYTHING
         digest = tokens.digest(secret)
@@ -45,7 +47,9 @@ class Gate:
             return EVERYTHING
         grant = (await self._known(needed)).get(digest) or await self._just_created(digest)
         if _RANKS[grant.scope] < _RANKS[needed]:
-            raise HttpError(403, f"this needs a token with the scope {needed}; this one has {grant.scope}")
+            raise HttpError(
+                403, "scope_forbidden", f"this needs a token with the scope {needed}; this one has {grant.scope}"
+            )
         return grant
 
     async def _known(self, needed: Scope) -> dict[bytes, Grant]:
@@ -53,24 +57,26 @@ class Gate:
         stored = self._stored
         if not stored.is_current:
             is_reading = needed == "read" and stored.by_digest is not None
-            if not (is_reading and stored.is_failing):
+            if not (is_reading and stored.failure):
                 await stored.read()
-            if stored.is_failing and not is_reading:
-                raise _cannot_check()
+            if stored.failure and not is_reading:
+                raise _cannot_check(stored.failure)
         return stored.by_digest or {}
 
     async def _just_created(self, digest: bytes) -> Grant:
         await self._stored.read()
-        if self._stored.is_failing:
+        if self._stored.failure:
             # A 401 would tell a collector to give up on a token that may be good.
-            raise _cannot_check()
+            raise _cannot_check(self._stored.failure)
         if grant := (self._stored.by_digest or {}).get(digest):
             return grant
-        raise HttpError(401, "the token is unknown or revoked", _CHALLENGE)
+        raise HttpError(401, "token_unknown", "the token is unknown or revoked", _CHALLENGE)
 
 
-def _cannot_check() -> UnavailableError:
+def _cannot_check(failure: Exception) -> StorageError:
     # The caller is not known yet, and the driver's own message can name hosts and users.
+    if isinstance(failure, OverloadedError):
+        return OverloadedError("the service is too busy, so access cannot be checked")
     return UnavailableError("the database is unavailable, so access cannot be checked")
 
 
@@ -78,6 +84,7 @@ def _check_local(headers: Headers, peer: str | None) -> None:
     if fault := _why_not_local(headers, peer):
         raise HttpError(
             403,
+            "not_local",
             f"no token exists yet, so only direct requests from loopback are served, and {fault}: "
             "run `fleetgauge token create`, or set FLEETGAUGE_ADMIN_TOKEN",
         )

@@ -15,6 +15,7 @@ from models.errors import InputError, TooLargeError, UnsupportedFormatError
 from models.sources.batch import Batch, Reader
 from models.sources.documents import inflate
 from models.sources.fields import Context, shown
+from storage.patience import patience
 
 MAX_HELD_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
@@ -94,7 +95,7 @@ class _Upload:
             is_here = WHOLE_BODY in (self.scope.get("extensions") or ())
             event: Any = await (self.receive() if is_here else self._receive_before(deadline))
             if event["type"] != "http.request":
-                raise HttpError(400, "the upload was cut short")
+                raise HttpError(400, "unreadable_body", "the upload was cut short")
             parts.append(event.get("body", b""))
             self._hold(_checked_size(self.held + len(parts[-1])))
             if not event.get("more_body"):
@@ -103,11 +104,15 @@ class _Upload:
     async def _receive_before(self, deadline: float) -> Any:
         left = deadline - time.monotonic()
         try:
-            async with asyncio.timeout(min(left, STALL_SECONDS)):
+            if left <= 0:
+                raise TimeoutError
+            async with patience(min(left, STALL_SECONDS)):
                 return await self.receive()
         except TimeoutError:
             limit = f"{STALL_SECONDS} s without a byte" if left > STALL_SECONDS else f"{UPLOAD_SECONDS} s in all"
-            raise HttpError(408, f"the upload is past the limit of {limit}", {"Connection": "close"}) from None
+            raise HttpError(
+                408, "upload_timeout", f"the upload is past the limit of {limit}", {"Connection": "close"}
+            ) from None
 
     def _hold(self, size: int) -> None:
         self._check_room(size)
@@ -117,7 +122,7 @@ class _Upload:
     def _check_room(self, size: int) -> None:
         room = MAX_HELD_BYTES + (ROOM_FOR_SMALL_BYTES if size <= SMALL_BYTES else 0)
         if self.uploads.held_bytes - self.held + size > room:
-            raise HttpError(503, f"past the limit of {room} bytes of uploads in progress")
+            raise HttpError(503, "overloaded", f"past the limit of {room} bytes of uploads in progress")
 
 
 def _checked_size(size: int) -> int:

@@ -15,7 +15,12 @@ HEAD_BYTES = 64 * 2**10
 _OPEN_FILES = 65_536
 _TITLE = "Request Header Fields Too Large"
 _PROBLEM = msgspec.json.encode(
-    Problem(title=_TITLE, status=431, detail=f"the URL and headers are past the limit of {HEAD_BYTES} bytes")
+    Problem(
+        title=_TITLE,
+        status=431,
+        detail=f"the URL and headers are past the limit of {HEAD_BYTES} bytes",
+        code="headers_too_large",
+    )
 )
 _REFUSAL = (
     f"HTTP/1.1 431 {_TITLE}\r\ncontent-type: {problems.MEDIA_TYPE}\r\n"

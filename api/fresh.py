@@ -29,14 +29,21 @@ class Fresh(Generic[_T]):
         self._expires = 0
 
     async def get(self) -> _T:
-        """A failure is shared too, so that an absent database is not asked by every request."""
-        task = self._task
-        if task is None or self.is_spent:
+        """A load under way that is too old for the caller is waited out, and followed by another."""
+        asked_at = time.monotonic()
+        if self._task and not self._task.done() and self._expires <= asked_at:
+            await _result_of(self._task)
+        if self._task is None or (self._task.done() and self._expires <= asked_at):
             self._expires = time.monotonic() + self._seconds
-            task = self._task = asyncio.create_task(self._load())
-        if not task.done():
-            # Unlike awaiting it, this leaves the task running if the request is cancelled.
-            await asyncio.wait([task])
-        if error := task.exception():
-            raise error.with_traceback(None)
-        return task.result()
+            self._task = asyncio.create_task(self._load())
+        return await _result_of(self._task)
+
+
+async def _result_of(task: asyncio.Task[_T]) -> _T:
+    """A failure is shared too, so that an absent database is not asked by every request."""
+    if not task.done():
+        # Unlike awaiting it, this leaves the task running if the request is cancelled.
+        await asyncio.wait([task])
+    if error := task.exception():
+        raise error.with_traceback(None)
+    return task.result()

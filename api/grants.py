@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from api.problems import HttpError
 from storage import tokens
-from storage.database import Pool
 from storage.errors import StorageError
+from storage.pools import Pool
 from storage.tokens import Scope
 
 TRUSTED_SECONDS = 3
@@ -26,7 +26,7 @@ class Grant(NamedTuple):
 
     def check_pools(self, pools: Collection[str]) -> None:
         if self.pools is not None and (others := sorted(set(pools) - self.pools)):
-            raise HttpError(403, f"this token has no access to the pool {others[0]!r}")
+            raise HttpError(403, "pool_forbidden", f"this token has no access to the pool {others[0]!r}")
 
 
 EVERYTHING = Grant("admin")
@@ -39,7 +39,8 @@ class StoredGrants:
     def __init__(self, pool: Pool) -> None:
         self.by_digest: dict[bytes, Grant] | None = None
         """None until it has been read."""
-        self.is_failing = False
+        self.failure: Exception | None = None
+        """Why the last read failed, if it did."""
         self._pool = pool
         self._read_at = self._tried_at = -math.inf
         self._one_read = asyncio.Lock()
@@ -54,24 +55,27 @@ class StoredGrants:
             await asyncio.sleep(_USUAL_PAUSE_SECONDS)
 
     async def read(self) -> None:
-        """Wait for a read that begins after this call. All who wait share it, so wrong tokens cannot load the table."""
-        asked_at = time.monotonic()
+        """Wait for a read that begins after this call, or for one that fails meanwhile.
+
+        All who wait share it, so wrong tokens cannot load the table.
+        """
+        asked_at, earlier_failure = time.monotonic(), self.failure
         async with self._one_read:
-            if self._tried_at > asked_at:
+            if self._tried_at > asked_at or self.failure not in (None, earlier_failure):
                 return
             await asyncio.sleep(max(self._tried_at + _SHORTEST_PAUSE_SECONDS - time.monotonic(), 0))
             began = time.monotonic()
             try:
-                async with self._pool.reading() as connection:
+                async with self._pool.checking() as connection:
                     stored = await tokens.list_all(connection)
             except Exception as error:
-                if not self.is_failing and not isinstance(error, StorageError):
+                if not self.failure and not isinstance(error, StorageError):
                     _log.exception("reading the tokens failed")
-                self.is_failing = True
+                self.failure = error
             else:
                 self.by_digest = {
                     token.sha256: Grant(token.scope, None if token.pools is None else frozenset(token.pools))
                     for token in stored
                 }
-                self._read_at, self.is_failing = began, False
+                self._read_at, self.failure = began, None
             self._tried_at = began

@@ -1,7 +1,9 @@
 """Logs as one JSON object a line on standard error, with the id of the request that they belong to."""
 
 import logging
+import traceback
 from collections import defaultdict
+from collections.abc import Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -32,18 +34,25 @@ class JsonFormatter(logging.Formatter):
 
 
 class Throttle(logging.Filter):
-    """Lets each logging statement write a few lines a minute. Its next line says how many were left out."""
+    """Lets each logging statement write a few lines a minute. Its next line says how many were left out.
+
+    A request's crash is never left out, since the reply points to it. A repeated one loses only its traceback.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._minutes: defaultdict[tuple[str, int], _Minute] = defaultdict(_Minute)
+        self._minutes: defaultdict[Hashable, _Minute] = defaultdict(_Minute)
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno <= logging.DEBUG:
             return True
-        minute = self._minutes[record.pathname, record.lineno]
+        crash = record.exc_info[1] if record.exc_info and request_id.get() else None
+        minute = self._minutes[record.pathname, record.lineno, crash and _origin_of(crash)]
         if not 0 <= record.created - minute.began < 60:
             minute.began, minute.written = record.created, 0
+        if minute.written >= LINES_PER_MINUTE and crash:
+            record.exc_info = (type(crash), crash, None)
+            return True
         if minute.written >= LINES_PER_MINUTE:
             minute.suppressed += 1
             return False
@@ -51,6 +60,10 @@ class Throttle(logging.Filter):
             record.suppressed = minute.suppressed
         minute.written, minute.suppressed = minute.written + 1, 0
         return True
+
+
+def _origin_of(error: BaseException) -> Hashable:
+    return type(error), *((frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__))
 
 
 @dataclass

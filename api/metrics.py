@@ -54,9 +54,9 @@ def render(gauges: Iterable[Metric]) -> bytes:
     return generate_latest(registry)
 
 
-def service_gauges(lag_seconds: float | None) -> Iterator[Metric]:
+def service_gauges(is_up: bool, lag_seconds: float | None) -> Iterator[Metric]:
     """`lag_seconds` is None while the database is away."""
-    yield GaugeMetricFamily("fleetgauge_database_up", "1 if the database answers.", float(lag_seconds is not None))
+    yield GaugeMetricFamily("fleetgauge_database_up", "1 if the database can take reports.", float(is_up))
     if lag_seconds is not None:
         description = "Age of the oldest report that history has yet to count."
         yield GaugeMetricFamily("fleetgauge_aggregate_lag_seconds", description, lag_seconds)

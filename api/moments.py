@@ -1,5 +1,7 @@
 """The fleet and its queues at one moment, shared by all who ask within a tick: a thousand pollers, one query."""
 
+import asyncio
+import time
 from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -65,21 +67,25 @@ class Moments:
 
     async def _load_fleet_now(self) -> Moment[Fleet]:
         now = datetime.now(UTC)
-        # The first load of a large fleet may take longer than the state pool allows.
-        async with (self._store.state if self._mirror.is_loaded else self._store.queries).reading() as connection:
-            samples = await self._mirror.update(connection, now)
-        return Moment(Fleet(samples, now, self._stale_after))
+        return Moment(Fleet(await self._mirror.update(self._store.state, now), now, self._stale_after))
 
     async def _load_fleet_at(self, at: datetime, pools: Among[str], readings: bool) -> Moment[Fleet]:
-        async with self._store.queries.reading() as connection:
+        async with self._store.asking() as connection:
             await upkeep.check_samples_reach(connection, at, self._stale_after)
             samples = await fleet.samples_at(connection, at, pools, readings=readings)
         return Moment(Fleet(samples, at, self._stale_after))
 
     async def _load_queues(self, at: datetime | None) -> Moment[list[Queue]]:
-        async with (self._store.queries if at else self._store.state).reading() as connection:
+        async with self._store.asking() if at else self._store.state.scanning() as connection:
             if at:
                 await upkeep.check_samples_reach(connection, at, self._stale_after)
             return Moment(
                 await fleet.live_queues(connection, at or datetime.now(UTC), self._stale_after, is_now=not at)
             )
+
+
+async def outlast_shared_moments() -> None:
+    """Return once no process of any server would answer from a moment that was read before this call."""
+    until = time.monotonic() + TICK_SECONDS
+    while (left := until - time.monotonic()) > 0:  # A timer may fire early.
+        await asyncio.sleep(left)

@@ -31,7 +31,7 @@ To try it, send an example under **Ingest**, then ask under **Now** and **Histor
 
 Times are RFC 3339 in UTC, sizes bytes, durations seconds, and percentages 0-100. Unknown is `null`, never 0.
 An unknown or empty parameter is a 400. Clients must accept new keys, and new values of `state`, `outcome`,
-`kind` and `source`."""
+`kind`, `source` and `code`."""
 _TAGS = {
     "Ingest": "Reports, as their systems really send them.",
     "Now": "Answers about one moment, at most 1 s old. Each has an `ETag`, and can be long-polled with `wait`.",

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from api import parameters, tables
 from api.endpoints import Reply
-from models.errors import InputError
+from models.errors import ParameterError
 
 _Item = TypeVar("_Item", bound=Struct)
 _Key = TypeVar("_Key")
@@ -30,7 +30,7 @@ def key_in(cursor: str | None, shape: type[_Key]) -> _Key | None:
     try:
         return msgspec.msgpack.decode(base64.urlsafe_b64decode(f"{cursor}=="), type=shape) if cursor else None
     except (ValueError, OverflowError):
-        raise InputError("cursor is not a next_cursor that this route gave") from None
+        raise ParameterError("cursor is not a next_cursor that this route gave") from None
 
 
 def page(

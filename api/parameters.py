@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from models import limits
-from models.errors import InputError
+from models.errors import ParameterError
 from models.sources.fields import shown
 from models.units import format_duration, parse_duration, parse_size, parse_time
 
@@ -184,11 +184,11 @@ def _parse(query: type[_Query], query_string: bytes, now: datetime) -> _Query:
     for name, value in _pairs(query_string):
         if name not in parameters:
             known = f"this route takes {', '.join(parameters) or 'none'}"
-            raise InputError(f"unknown parameter {shown(name)}: {known}")
+            raise ParameterError(f"unknown parameter {shown(name)}: {known}")
         given.setdefault(name, []).extend(value.split(",") if parameters[name].parameter.is_comma_list else [value])
     for name, one in parameters.items():
         if one.is_required and name not in given:
-            raise InputError(f"the parameter {name} is required")
+            raise ParameterError(f"the parameter {name} is required")
     clock = Clock(now)
     if "tz" in given:
         clock = Clock(now, _value("tz", parameters["tz"].parameter, given["tz"], clock))
@@ -199,20 +199,20 @@ def _pairs(query_string: bytes) -> list[tuple[str, str]]:
     try:
         return parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_VALUES)
     except UnicodeError:
-        raise InputError("the query string is not UTF-8") from None
+        raise ParameterError("the query string is not UTF-8") from None
     except ValueError:
-        raise InputError(f"the query string is past the limit of {_MOST_VALUES} parameters") from None
+        raise ParameterError(f"the query string is past the limit of {_MOST_VALUES} parameters") from None
 
 
 def _value(name: str, parameter: Parameter, texts: list[str], clock: Clock) -> Any:
     if len(texts) > 1 and parameter.gather is None:
-        raise InputError(f"{name} is given {len(texts)} times, and takes one value")
+        raise ParameterError(f"{name} is given {len(texts)} times, and takes one value")
     values = []
     for given in texts:
         if not (value := given.replace("\0", "").strip()):
-            raise InputError(f"{name} is empty: give it a value, or leave it out")
+            raise ParameterError(f"{name} is empty: give it a value, or leave it out")
         try:
             values.append(parameter.read(value, clock))
         except ValueError as error:
-            raise InputError(f"{name} {shown(value)} {error}") from None
+            raise ParameterError(f"{name} {shown(value)} {error}") from None
     return parameter.gather(values) if parameter.gather else values[0]

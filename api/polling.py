@@ -48,7 +48,9 @@ async def _poll(call: Call[Any], source: Callable[[], Fresh[Moment[_T]]], answer
         if left <= 0:
             return reply._replace(body=b"", status=304)
         if moments.held_requests >= MAX_HELD_REQUESTS:
-            raise HttpError(429, f"past the limit of {MAX_HELD_REQUESTS} long polls on one server process")
+            raise HttpError(
+                429, "overloaded", f"past the limit of {MAX_HELD_REQUESTS} long polls on one server process"
+            )
         moments.held_requests += 1
         try:
             await asyncio.sleep(min(left, max(fresh.seconds_left, _SHORTEST_PAUSE_SECONDS)))

@@ -10,6 +10,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
 from api import logs
+from models.codes import ProblemCode
 from models.errors import InputError, SilentPoolError, TooLargeError, TooManyPointsError, UnsupportedFormatError
 from models.replies import Problem
 from models.sources.fields import storable
@@ -28,14 +29,16 @@ _STATUSES: tuple[tuple[type[Exception], int], ...] = (
     (SilentPoolError, 409),
     (StorageError, 503),
 )
+_CODES_BY_STATUS: dict[int, ProblemCode] = {404: "not_found", 405: "method_not_allowed", 500: "internal_error"}
 
 
 class HttpError(Exception):
     """An error that only HTTP has a word for."""
 
-    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self, status: int, code: ProblemCode, detail: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(detail)
         self.status = status
+        self.code: ProblemCode = code
         self.headers = dict(headers or {})
 
 
@@ -45,6 +48,12 @@ def status_of(error: Exception) -> int:
     if isinstance(error, HTTPException):
         return error.status_code
     return next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
+
+
+def _code_of(error: Exception) -> ProblemCode:
+    if isinstance(error, HttpError | InputError | SilentPoolError | StorageError):
+        return error.code
+    return _CODES_BY_STATUS.get(status_of(error), "invalid_request")
 
 
 def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
@@ -59,5 +68,5 @@ def respond(request: Request[Any, Any, Any], error: Exception) -> Response[bytes
     if status in (429, 503):
         headers |= _RETRY_AFTER
         _log.warning("%s %s answered %s: %s", request.method, path, status, detail)
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=storable(detail))
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=storable(detail), code=_code_of(error))
     return Response(msgspec.json.encode(problem), status_code=status, media_type=MEDIA_TYPE, headers=headers)

@@ -1,13 +1,19 @@
 """Settings, from FLEETGAUGE_* variables or a .env file. docs/settings.md describes them."""
 
+import re
 from datetime import timedelta
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, DotEnvSettingsSource, EnvSettingsSource, SettingsConfigDict
 
 from models.units import parse_duration
+
+_PREFIX = "FLEETGAUGE_"
+# The client's, the tests', and what Kubernetes sets for a Service named fleetgauge.
+_NAMES_OF_OTHERS = re.compile(r"URL|TOKEN|TEST_\w+|SERVICE_(HOST|PORT\w*)|PORT_\d+_\w+")
 
 
 def _duration(value: object) -> object:
@@ -21,7 +27,7 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), Field(ge=timedelta(s
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="FLEETGAUGE_",
+        env_prefix=_PREFIX,
         env_file=".env",
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
@@ -50,3 +56,14 @@ class Settings(BaseSettings):
     """No setting, so that the environment cannot turn it on: `serve --demo` uses a subclass."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+def unknown_names() -> dict[str, str]:
+    """The FLEETGAUGE_* names that are set and mean nothing, each with the setting that is spelt most like it."""
+    given = {name.upper() for source in (EnvSettingsSource, DotEnvSettingsSource) for name in source(Settings).env_vars}
+    known = [field.upper() for field in Settings.model_fields]
+    return {
+        _PREFIX + name: _PREFIX + get_close_matches(name, known, n=1, cutoff=0)[0]
+        for name in sorted(one.removeprefix(_PREFIX) for one in given if one.startswith(_PREFIX))
+        if name not in known and not _NAMES_OF_OTHERS.fullmatch(name)
+    }

@@ -1,25 +1,55 @@
 """What can be wrong with a caller's input. The message names the cause and the field."""
 
+from typing import ClassVar
+
+from models.codes import ProblemCode, RejectionCode
+
 
 class InputError(Exception):
-    """A body or a parameter cannot be used at all."""
+    """A body cannot be read at all. Its subclasses are the other ways in which a whole request is unusable."""
+
+    code: ClassVar[ProblemCode] = "unreadable_body"
+
+
+class ParameterError(InputError):
+    """A parameter is unknown, missing or wrong."""
+
+    code = "invalid_parameter"
+
+
+class BeforeRetentionError(InputError):
+    """The answer needs samples that retention has dropped."""
+
+    code = "before_retention"
 
 
 class UnsupportedFormatError(InputError):
     """The body is recognised, and is in a format that the server never reads."""
 
+    code = "unsupported_format"
+
 
 class TooLargeError(InputError):
     """The body is past a stated limit."""
+
+    code = "too_large"
 
 
 class TooManyPointsError(InputError):
     """The reply would be past a stated limit."""
 
+    code = "reply_too_large"
+
 
 class RejectedReportError(Exception):
     """One report cannot be stored; the rest of its batch is unaffected."""
 
+    def __init__(self, reason: str, code: RejectionCode = "invalid_field") -> None:
+        super().__init__(reason)
+        self.code: RejectionCode = code
+
 
 class SilentPoolError(Exception):
     """Nothing live stands behind an answer, so a zero would be a guess."""
+
+    code: ClassVar[ProblemCode] = "pool_silent"

@@ -36,7 +36,10 @@ class _Gpus(Struct, gc=False):
 
     @classmethod
     def of(cls, devices: Sequence[Device]) -> "_Gpus":
-        memories = [(bool(device.memory_bytes.allocated), _free(device.memory_bytes)) for device in devices]
+        memories = [
+            (True, 0) if device.allocated else (bool(device.memory_bytes.allocated), _free(device.memory_bytes))
+            for device in devices
+        ]
         known = sorted((free, is_taken) for is_taken, free in memories if free is not None)
         unallocated = sum(not is_taken for is_taken, _ in memories)
         return cls(unallocated, [free for free, is_taken in known if not is_taken], [free for free, _ in known])

@@ -20,6 +20,7 @@ FRAMES_PER_WORKER = 4_096
 EARLIEST_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 LATEST_TIME = datetime(2200, 1, 1, tzinfo=UTC)
 CLOCK_SKEW = timedelta(minutes=10)
+UNREMARKED_CLOCK_SKEW = timedelta(seconds=30)
 ATTEMPT_LENGTH = timedelta(days=366)
 
 POINTS_PER_REPLY = 100_000

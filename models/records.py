@@ -59,6 +59,10 @@ class Device(Struct, kw_only=True, gc=False):
     memory_bytes: Annotated[Resource, Meta(description="Device memory, in bytes.")] = field(default_factory=Resource)
     temperature_celsius: Annotated[float | None, Meta(description="Temperature, in degrees Celsius.")] = None
     power_watts: Annotated[float | None, Meta(description="Power draw, in watts, to a tenth.")] = None
+    allocated: Annotated[
+        bool | None,
+        Meta(description="True if work has all of it, false if none has. If null, `memory_bytes.allocated` tells."),
+    ] = None
 
 
 class Worker(Struct, kw_only=True, gc=False):

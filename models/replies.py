@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from models.codes import ProblemCode, describe_code
 from models.records import Cores, Disk, GpuMemory, Gpus, JobError, Memory, Pool, Queue, SourceName, Step, Worker
 from models.sources.batch import Rejection, ReportWarning
 
@@ -26,10 +27,11 @@ class IngestResult(Struct, kw_only=True):
 class Problem(Struct, kw_only=True):
     """An error, as RFC 9457 describes it."""
 
-    type: Annotated[str, Meta(description="Always `about:blank`: the status says what kind it is.")] = "about:blank"
+    type: Annotated[str, Meta(description="Always `about:blank`: `code` says what kind it is.")] = "about:blank"
     title: Annotated[str, Meta(description="The name of the status.")]
     status: Annotated[int, Meta(description="The HTTP status.")]
     detail: Annotated[str, Meta(description="The cause, and the field.")]
+    code: Annotated[str, describe_code(ProblemCode)]
 
 
 class IngestProblem(Problem, kw_only=True):

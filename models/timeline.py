@@ -7,7 +7,7 @@ from itertools import count, pairwise
 
 from msgspec import Struct
 
-from models.errors import InputError, TooManyPointsError
+from models.errors import ParameterError, TooManyPointsError
 from models.limits import POINTS_PER_REPLY
 from models.units import format_duration, format_time, parse_duration
 
@@ -70,10 +70,10 @@ class Timeline(Struct, frozen=True):
     def plan(cls, start: datetime, end: datetime, step: Step | None, zone: tzinfo, unit: timedelta) -> "Timeline":
         """Cover a range with steps. `unit` is the finest step that the route has."""
         if start >= end:
-            raise InputError(f"start ({format_time(start)}) must be before end ({format_time(end)})")
+            raise ParameterError(f"start ({format_time(start)}) must be before end ({format_time(end)})")
         step = step or _step_for(end - start, _USUAL_POINTS, unit)
         if step.length and step.length % unit:
-            raise InputError(f"step must be a multiple of {format_duration(unit)} on this route, not {step}")
+            raise ParameterError(f"step must be a multiple of {format_duration(unit)} on this route, not {step}")
         if step.rough_length is None:
             ends = (_cover(time, time, Step(unit), zone) for time in (start, end))
             edges = [next(ends)[0], next(ends)[-1]]

@@ -5,6 +5,7 @@ from math import ceil
 from msgspec import Struct
 
 from models.fit import ROUNDING
+from models.foremen import counted_once
 from models.records import Demand, Queue
 from models.replies import WorkersWanted
 
@@ -19,6 +20,7 @@ class Scaling(Struct, frozen=True, kw_only=True):
 
 
 def workers_wanted(queues: list[Queue], scaling: Scaling) -> WorkersWanted:
+    queues = counted_once(queues)
     wanted = sum(_need(queue, scaling) for queue in queues)
     if scaling.max_workers is not None:
         wanted = min(wanted, scaling.max_workers)

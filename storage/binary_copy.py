@@ -15,6 +15,7 @@ from storage.database import Connection
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = b"\xff\xff"
 _NULL = b"\xff\xff\xff\xff"
+_BOOLEANS = {None: _NULL, False: b"\0\0\0\1\0", True: b"\0\0\0\1\1"}
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _length = Struct(">i").pack
@@ -53,7 +54,7 @@ def numbers(values: Sequence[Any]) -> bytes:
 
 def add_readings(parts: list[bytes], start: bytes, devices: Iterable[bytes], readings: Iterable[Sequence[Any]]) -> None:
     """Add a row for each device: `start`, its own fields, and those of worker_rows.READING_COLUMNS."""
-    for device, (load, temperature, deciwatts, total, allocated, used, available) in zip(
+    for device, (load, temperature, deciwatts, total, allocated, used, available, is_allocated) in zip(
         devices, readings, strict=True
     ):
         if load is None or temperature is None or deciwatts is None:
@@ -66,7 +67,7 @@ def add_readings(parts: list[bytes], start: bytes, devices: Iterable[bytes], rea
             memory = _unallocated_memory(8, total, -1, 8, used, -1)
         else:
             memory = _allocated_memory(8, total, 8, allocated, 8, used, -1)
-        parts += start, device, gauges, memory
+        parts += start, device, gauges, memory, _BOOLEANS[is_allocated]
 
 
 def _amounts(amounts: Iterable[float | None]) -> bytes:

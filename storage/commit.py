@@ -37,6 +37,7 @@ class Entry(Struct, gc=False):
     report: Report
     received_at: datetime
     fate: Fate = Fate.DUPLICATE
+    is_committed: bool = False
 
 
 class Commit:

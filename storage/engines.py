@@ -14,9 +14,10 @@ from msgspec import Struct
 
 from models.limits import LATEST_TIME
 from storage.database import Connection
-from storage.errors import StorageError
+from storage.errors import StorageError, UnusableEngineError
 
 _TIME_BUCKET = re.compile(r"time_bucket\(('[^']+'), time\)")
+_EXTENSION = "FROM pg_extension WHERE extname = 'timescaledb'"
 _REFRESH_RETRY_SECONDS = 0.1
 _ROWS_PER_BATCH = 6_000  # A worker's whole day, which wastes less room than TimescaleDB's 1,000.
 _ROWS_PER_DROP = 100_000
@@ -49,9 +50,12 @@ class PostgreSQL:
     """Plain tables, with aggregates that are recomputed range by range."""
 
     name = "postgresql"
+    oldest_timescaledb: tuple[int, int] | None = None
 
-    def __init__(self, series: list[Series]) -> None:
+    def __init__(self, series: list[Series], extension_schema: str | None) -> None:
         self.series = series
+        # TimescaleDB's functions are called by their full names, since its schema need not be on the search path.
+        self._schema = extension_schema
         self.raw_tables = [one for one in series if one.query is None]
         self.aggregates = [one for one in series if one.query]
 
@@ -105,10 +109,12 @@ class TimescaleApache(PostgreSQL):
     """Hypertables, but the same portable aggregates."""
 
     name = "timescaledb-apache"
+    oldest_timescaledb = (2, 13)
 
     async def adopt(self, connection: Connection, table: Series) -> None:
         await connection.execute(
-            "SELECT create_hypertable($1::text::regclass, by_range('time', $2::interval), "
+            f"SELECT {self._schema}.create_hypertable($1::text::regclass, "
+            f"{self._schema}.by_range('time', $2::interval), "
             "create_default_indexes => false, if_not_exists => true, migrate_data => true)",
             *(table.name, table.chunk),
         )
@@ -120,7 +126,7 @@ class TimescaleApache(PostgreSQL):
             "WHERE hypertable_schema = current_schema() AND hypertable_name = $1 AND range_end <= $2",
             *(table.name, time),
         )
-        drop = "SELECT drop_chunks($1::text::regclass, $2::timestamptz)"
+        drop = f"SELECT {self._schema}.drop_chunks($1::text::regclass, $2::timestamptz)"
         return bool(end and await connection.fetch(drop, table.name, end))
 
 
@@ -128,25 +134,28 @@ class TimescaleCommunity(TimescaleApache):
     """Hypertables, the columnstore and continuous aggregates."""
 
     name = "timescaledb"
+    oldest_timescaledb = (2, 21)
 
     async def adopt(self, connection: Connection, table: Series) -> None:
         await super().adopt(connection, table)
         await connection.execute(f"ALTER TABLE {table.name} SET ({_columnstore(table)})")
 
     async def create(self, connection: Connection, aggregate: Series) -> None:
+        query = (aggregate.query or "").replace("time_bucket(", f"{self._schema}.time_bucket(")
         # Real-time aggregation would miss late rows, and hide current ones behind a sample from the future.
         await connection.execute(
             f"CREATE MATERIALIZED VIEW {aggregate.name} WITH (timescaledb.continuous, "
             f"timescaledb.materialized_only = true, timescaledb.create_group_indexes = false) "
-            f"AS {aggregate.query} WITH NO DATA"
+            f"AS {query} WITH NO DATA"
         )
-        table = await self.table_of(connection, aggregate)
         await connection.execute(
-            "SELECT set_chunk_time_interval($1::text::regclass, $2::interval)", table, aggregate.chunk
+            f"SELECT {self._schema}.set_chunk_time_interval($1::text::regclass, $2::interval)",
+            *(await self.table_of(connection, aggregate), aggregate.chunk),
         )
         await connection.execute(f"ALTER MATERIALIZED VIEW {aggregate.name} SET ({_columnstore(aggregate)})")
         if aggregate.index_on:
-            await connection.execute(f"CREATE INDEX ON {table} ({aggregate.index_on})")
+            # On the view: only a superuser may index the table behind it directly.
+            await connection.execute(f"CREATE INDEX ON {aggregate.name} ({aggregate.index_on})")
 
     async def prime(self, connection: Connection) -> None:
         # A commit in flight while a refresh advances the invalidation threshold would never be counted.
@@ -162,7 +171,8 @@ class TimescaleCommunity(TimescaleApache):
         return str(
             await connection.fetchval(
                 "SELECT format('%I.%I', materialization_hypertable_schema, materialization_hypertable_name) "
-                "FROM timescaledb_information.continuous_aggregates WHERE view_name = $1",
+                "FROM timescaledb_information.continuous_aggregates "
+                "WHERE view_schema = current_schema() AND view_name = $1",
                 aggregate.name,
             )
         )
@@ -173,7 +183,7 @@ class TimescaleCommunity(TimescaleApache):
     async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
         rows = await connection.fetch(
             "SELECT name, chunk::text FROM unnest($1::text[]) name, "
-            "show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
+            f"{self._schema}.show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
             "WHERE _timescaledb_functions.chunk_status(chunk) <> 1",
             *([one.name for one in self.series], before),
         )
@@ -185,13 +195,15 @@ class TimescaleCommunity(TimescaleApache):
             "WHERE name = 'timescaledb.compression_batch_size_limit'",
             series.rows_per_batch or _ROWS_PER_BATCH,
         )
-        await connection.execute("SELECT compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk)
+        await connection.execute(
+            f"SELECT {self._schema}.compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk
+        )
 
     async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
         # Forced, so that `pending_slots` alone decides what is recomputed, as on the other engines.
         # Batches are many times slower on sparse changes.
         call = (
-            f"CALL refresh_continuous_aggregate('{aggregate.name}', '{start.isoformat()}'::timestamptz, "
+            f"CALL {self._schema}.refresh_continuous_aggregate('{aggregate.name}', '{start.isoformat()}'::timestamptz, "
             f"""'{end.isoformat()}'::timestamptz, force => true, options => '{{"buckets_per_batch": 0}}')"""
         )
         while True:
@@ -234,12 +246,31 @@ async def check_offered(connection: Connection) -> None:
         )
 
 
+async def check_usable(connection: Connection, name: str) -> None:
+    """Refuse an engine that the database offers, but on which Fleetgauge would fail half-way."""
+    if (oldest := ENGINES[name].oldest_timescaledb) is None:
+        return
+    [(version, schema, may_use, user)] = await connection.fetch(
+        "SELECT extversion, extnamespace::regnamespace::text, has_schema_privilege(extnamespace, 'USAGE'), "
+        f"quote_ident(current_user) {_EXTENSION}"
+    )
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest:
+        raise UnusableEngineError(
+            f"TimescaleDB {version} is too old: the engine {name} needs {oldest[0]}.{oldest[1]} or newer; "
+            "install that and, where the extension exists already, run ALTER EXTENSION timescaledb UPDATE"
+        )
+    if not may_use:
+        raise UnusableEngineError(
+            f"TimescaleDB is in a schema that this user may not use: run GRANT USAGE ON SCHEMA {schema} TO {user}"
+        )
+
+
 async def _is_preloaded(connection: Connection) -> bool:
     return bool(await connection.fetchval("SELECT current_setting('timescaledb.disable_load', true) = 'off'"))
 
 
 async def _loaded(connection: Connection) -> str:
-    is_created = await connection.fetchval("SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'timescaledb')")
+    is_created = await connection.fetchval(f"SELECT EXISTS (SELECT {_EXTENSION})")
     if not is_created or not await _is_preloaded(connection):
         return PostgreSQL.name
     is_community = await connection.fetchval("SELECT current_setting('timescaledb.license') = 'timescale'")
@@ -247,9 +278,11 @@ async def _loaded(connection: Connection) -> str:
 
 
 async def in_use(connection: Connection) -> Engine:
-    name = await connection.fetchval("SELECT engine FROM installation")
+    [(name, schema)] = await connection.fetch(
+        f"SELECT engine, (SELECT extnamespace::regnamespace::text {_EXTENSION}) FROM installation"
+    )
     rows = await connection.fetch("SELECT * FROM series ORDER BY position")
-    return ENGINES[name]([Series(**dict(row)) for row in rows])
+    return ENGINES[name]([Series(**dict(row)) for row in rows], schema)
 
 
 async def provision(connection: Connection) -> None:
@@ -257,7 +290,9 @@ async def provision(connection: Connection) -> None:
     if not await _exists(connection, "series"):
         return
     if await connection.fetchval("SELECT engine IS NULL FROM installation"):
-        await connection.execute("UPDATE installation SET engine = $1", await best_available(connection))
+        best = await best_available(connection)
+        await check_usable(connection, best)
+        await connection.execute("UPDATE installation SET engine = $1", best)
     engine = await in_use(connection)
     for table in engine.raw_tables:
         await engine.adopt(connection, table)

@@ -17,6 +17,7 @@ from models.units import plain
 from storage import statements, worker_rows
 from storage.database import Connection
 from storage.ids import number_for
+from storage.pools import Pool
 
 _SQL = statements.load("fleet")
 _ROWS_PER_TURN = 500
@@ -32,22 +33,18 @@ class Mirror:
         self._changed_since = date.min
         self._swept_at = EARLIEST_TIME
 
-    @property
-    def is_loaded(self) -> bool:
-        return self._server is not None
-
-    async def update(self, connection: Connection, now: datetime) -> Collection[Latest]:
-        """`connection` must be in a repeatable-read transaction."""
-        [moment] = await connection.fetch(_SQL["moment"])
+    async def update(self, pool: Pool, now: datetime) -> Collection[Latest]:
         if now - self._swept_at > HOUR:
             since, self._swept_at = now - FORGOTTEN_AFTER, now
             self._samples = {key: one for key, one in self._samples.items() if one.last_received_at >= since}
-        # Transaction ids mean nothing across a restart, which may have been a restore or a promotion.
-        if moment["server"] == self._server:
-            rows = await connection.fetch(_SQL["changed_workers"], self._snapshot, self._changed_since)
-        else:
-            self._samples, self._server = {}, None
-            rows = await connection.fetch(_SQL["workers_known_at"], LATEST_TIME, now - FORGOTTEN_AFTER, None)
+        async with pool.scanning() as connection:
+            [moment] = await connection.fetch(_SQL["moment"])
+            # Transaction ids mean nothing across a restart, which may have been a restore or a promotion.
+            if moment["server"] == self._server:
+                rows = await connection.fetch(_SQL["changed_workers"], self._snapshot, self._changed_since)
+            else:
+                self._samples, self._server = {}, None
+                rows = await connection.fetch(_SQL["workers_known_at"], LATEST_TIME, now - FORGOTTEN_AFTER, None)
         for count, row in enumerate(rows, 1):
             if row["sample"] is None:
                 self._samples.pop(row["id"], None)

@@ -12,9 +12,10 @@ from datetime import UTC, datetime, timedelta
 from models.limits import EARLIEST_TIME, LATEST_TIME
 from models.timeline import HOUR, ORIGIN, SLOT, ceil, floor
 from storage import engines, statements
-from storage.database import PLAN_AFRESH, Connection, Pool
+from storage.database import PLAN_AFRESH, Connection
 from storage.engines import Engine
 from storage.locks import Lock, lock, try_lock
+from storage.pools import Pool
 
 KEPT_FOR_EVER = "usage_slices"
 """The raw table that retention leaves alone: an attempt is no sample."""

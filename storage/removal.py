@@ -17,10 +17,11 @@ from models.records import READINGS
 from models.selection import Among
 from models.timeline import HOUR, SLOT, ceil, floor
 from storage import engines, fleet, statements, upkeep, worker_rows
-from storage.database import PLAN_AFRESH, Connection, Pool
+from storage.database import PLAN_AFRESH, Connection
 from storage.engines import Engine, Series
 from storage.errors import OverloadedError
 from storage.locks import Lock, lock
+from storage.pools import Pool
 from storage.statements import Arguments, all_of
 
 _SQL = statements.load("removal")

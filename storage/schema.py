@@ -84,6 +84,8 @@ async def _apply(connection: Connection, wanted: list[Migration]) -> None:
     if applied := await applied_migrations(connection):
         check_known(applied, "the database")
         await engines.check_offered(connection)  # Before any DDL, which would call on the missing extension.
+        if recorded := await connection.fetchval("SELECT engine FROM installation"):
+            await engines.check_usable(connection, recorded)
     await connection.execute(_LEDGER)
     for migration in wanted:
         if migration.number not in applied:

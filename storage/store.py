@@ -2,25 +2,31 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import asyncpg
+
 from storage import upkeep
-from storage.database import Pool, is_direct
-from storage.errors import StorageError, UnavailableError
+from storage.database import Connection, Database
+from storage.errors import DiskFullError, StorageError, UnavailableError
+from storage.pools import Pool
 from storage.refresher import PLANNER_SETTINGS, Refresher
 from storage.writer import Writer
 
 _log = logging.getLogger(__name__)
-_STATE_TIME_LIMIT = timedelta(seconds=5)
 _REFRESH_POLL_SECONDS = 1
 _UPKEEP_SECONDS = 600
 _REPLICA_WAIT_SECONDS = 60
 _PROBE_SECONDS = 2
 _SILENT_SECONDS = 10
 _IS_READ_ONLY = "SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean"
+# A small write can succeed on a full disk, in room that its table already has. This spills 1 MB to a temporary file
+# beside the tables, which needs new room, yet no privilege, and leaves nothing behind.
+_TAKE_ROOM = """SET LOCAL work_mem = '64kB'; SET LOCAL temp_tablespaces = '';
+SELECT count(*) FROM unnest(array_fill(repeat('x', 1000), ARRAY[1000]))"""
 
 
 @dataclass(frozen=True)
@@ -28,18 +34,30 @@ class Store:
     writer: Writer
     refresher: Refresher
     state: Pool
-    """For the short queries behind the "now" answers, tokens and health."""
+    """For the "now" answers, which take at most two of its connections, and for tokens and health."""
     queries: Pool
     history: Pool
     """On the replica, if there is one."""
     admin: Pool
     background: Pool
     has_replica: bool
+    query_timeout: timedelta
+
+    def asking(self) -> AbstractAsyncContextManager[Connection]:
+        return self.queries.asking(self.query_timeout)
+
+    def asking_history(self) -> AbstractAsyncContextManager[Connection]:
+        return self.history.asking(self.query_timeout)
 
     async def check_writable(self) -> None:
-        async with self.state.reading() as connection:
+        # Some tables may lie on another disk than the one that is tried below.
+        if self.writer.has_just_lacked_room:
+            raise DiskFullError("the database has no room for reports")
+        async with self.state.checking() as connection:
             if await connection.fetchval(_IS_READ_ONLY):
                 raise UnavailableError("the database is read-only")
+            with suppress(asyncpg.ConfigurationLimitExceededError):  # The operator allows no temporary files.
+                await connection.execute(_TAKE_ROOM)
 
     async def catch_up(self) -> None:
         """Return once history shows everything committed before the call."""
@@ -48,10 +66,10 @@ class Store:
             await self._wait_for_replica()
 
     async def _wait_for_replica(self) -> None:
-        async with self.state.reading() as connection:
+        async with self.state.checking() as connection:
             position = await connection.fetchval("SELECT pg_current_wal_flush_lsn()::text")
         for _ in range(_REPLICA_WAIT_SECONDS * 20):
-            async with self.history.reading() as connection:
+            async with self.history.checking() as connection:
                 if await connection.fetchval(
                     "SELECT NOT pg_is_in_recovery() OR pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position
                 ):
@@ -72,31 +90,28 @@ async def open_store(
 ) -> AsyncIterator[Store]:
     """Needs no database yet: a process that starts while it is away serves as soon as it is back."""
     async with AsyncExitStack() as cleanup:
-        direct = {one: await _is_known_to_be_direct(one) for one in {url, replica_url or url}}
-
+        primary = Database(url)
         pools: list[Pool] = []
 
-        async def pool(size: int, limit: timedelta = query_timeout, at: str = url, **settings: str) -> Pool:
-            # A pooler refuses settings that would last as long as the connection.
-            opened = await Pool.open(
-                at, size, limit, keep_statements=direct[at], settings=settings if direct[at] else None
-            )
+        async def pool(size: int, settings: Mapping[str, str] | None = None, database: Database = primary) -> Pool:
+            opened = await Pool.open(database, size, settings)
             cleanup.callback(opened.close)
-            if at == url:
+            if database is primary:
                 pools.append(opened)
             return opened
 
         # Two refresh lanes, a barrier and upkeep, each of which may hold one connection and need another.
-        background = await pool(8, query_timeout, url, **PLANNER_SETTINGS)
+        background = await pool(8, PLANNER_SETTINGS)
         store = Store(
             writer=Writer(await pool(3), on_commit),
             refresher=Refresher(background, refresh_interval),
-            state=await pool(2, _STATE_TIME_LIMIT),
+            state=await pool(3),
             queries=await pool(2),
-            history=await pool(3, at=replica_url or url),
+            history=await pool(3, database=Database(replica_url) if replica_url else primary),
             admin=await pool(1),
             background=background,
             has_replica=replica_url is not None,
+            query_timeout=query_timeout,
         )
 
         async def keep_up() -> None:
@@ -122,13 +137,6 @@ async def open_store(
         ):
             cleanup.callback(asyncio.create_task(_repeat(name, work, seconds)).cancel)
         yield store
-
-
-async def _is_known_to_be_direct(url: str) -> bool:
-    try:
-        return await is_direct(url)
-    except UnavailableError:
-        return False
 
 
 async def _repeat(name: str, work: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -26,6 +26,11 @@ async def better_engine(url: str) -> str | None:
 
 async def upgrade(url: str) -> tuple[str, str]:
     """Returns the engine's name before and after."""
+    async with connect(url) as connection:
+        await connection.execute("BEGIN")
+        # Before the migrations too, so that a refusal leaves a database that the previous release still opens.
+        await engines.check_usable(connection, await engines.best_available(connection))
+        await connection.execute("ROLLBACK")
     before = await schema.prepare(url)
     if await better_engine(url) is None:
         return before, before
@@ -49,7 +54,10 @@ async def upgrade(url: str) -> tuple[str, str]:
 async def _better_engine(connection: Connection) -> str | None:
     ranks = list(ENGINES)
     current, best = (await engines.in_use(connection)).name, await engines.best_available(connection)
-    return best if ranks.index(best) > ranks.index(current) else None
+    if ranks.index(best) <= ranks.index(current):
+        return None
+    await engines.check_usable(connection, best)
+    return best
 
 
 async def _check_alone(connection: Connection) -> None:

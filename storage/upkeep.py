@@ -10,13 +10,14 @@ from datetime import datetime, timedelta
 
 import asyncpg
 
-from models.errors import InputError
+from models.errors import BeforeRetentionError
 from models.timeline import DAY, floor
 from models.units import format_time
 from storage import engines, statements
-from storage.database import Connection, Pool
-from storage.errors import QueryTimeoutError
+from storage.database import Connection
+from storage.errors import CutShortError
 from storage.locks import Lock, lock
+from storage.pools import Pool
 from storage.refresher import KEPT_FOR_EVER
 
 COMPRESS_AFTER = timedelta(hours=6)
@@ -61,7 +62,7 @@ async def compact(pool: Pool) -> None:
     Every report replaces a row there, and the old ones pile up while any long transaction lasts, such as a backup.
     VACUUM frees that room but does not give it back, and every "now" answer reads the table.
     """
-    with suppress(_NotOurTurnError, QueryTimeoutError, *_BUSY):
+    with suppress(_NotOurTurnError, CutShortError, *_BUSY):
         async with _turn(pool) as connection:
             if await connection.fetchval(_SQL["should_compact"]) and await _are_snapshots_recent(connection):
                 await connection.execute(_SQL["bound_rewrite"])
@@ -77,7 +78,7 @@ async def samples_since(connection: Connection) -> datetime | None:
 async def check_samples_reach(connection: Connection, at: datetime, stale_after: timedelta) -> None:
     """Without its samples, the fleet of an earlier time would look empty."""
     if (since := await samples_since(connection)) and at < since + stale_after:
-        raise InputError(
+        raise BeforeRetentionError(
             f"at must be {format_time(since + stale_after)} or later: FLEETGAUGE_RETENTION has dropped the samples "
             "before that; the history routes still reach there"
         )

@@ -38,9 +38,10 @@ FROM (
     FROM (
         SELECT pool, source, project, user_name, exit_code, cores, gpus,
             CASE WHEN observed_at < {fresh_since} THEN 'lost' ELSE 'running' END AS outcome,
-            greatest(filed_at, {start}) AS since, least(observed_at, {end}) AS until
-        FROM distinct_attempts
-        WHERE outcome IS NULL AND filed_at < {end} AND observed_at > {start}
+            greatest(lower(stretch), filed_at, {start}) AS since, least(upper(stretch) - longest_gap(), {end}) AS until
+        FROM distinct_attempts,
+            unnest(coalesce(reach, reach_of(first_observed_at, observed_at)) + reach_of(filed_at, filed_at)) stretch
+        WHERE outcome IS NULL AND filed_at < least(observed_at, {end}) AND observed_at > {start}
     ) open,
     generate_series(width_bucket(since, {edges}), width_bucket(until, {edges})) step,
     date_part('epoch', least(until, ({edges})[step + 1]) - greatest(since, ({edges})[step])) seconds

@@ -21,12 +21,15 @@ AMOUNT_COLUMNS = tuple(f"{resource}_{amount}" for resource in RESOURCES for amou
 NUMBER_COLUMNS = ("state", "workers", *AMOUNT_COLUMNS)
 READING_COLUMNS = (
     *("load", "temperature", "deciwatts"),
-    *("memory_total", "memory_allocated", "memory_used", "memory_available"),
+    *("memory_total", "memory_allocated", "memory_used", "memory_available", "allocated"),
 )
 WORKER_SAMPLE_COLUMNS = ("time", "worker_id", "profile_id", "pool", "source", "received_at", *NUMBER_COLUMNS)
 DEVICE_SAMPLE_COLUMNS = ("time", "device_id", "worker_id", "pool", "vendor", "model", *READING_COLUMNS)
 
 _NO_READING = (None,) * len(READING_COLUMNS)
+# The aggregates take a device for allocated if any of its memory is. No report has a fraction of a byte, so this one
+# stands for an allocation of unknown size.
+_SOME_BYTES = 0.5
 _REAL_DECIMALS = 4  # As many as a `real` holds of a number up to 200.
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
@@ -67,9 +70,10 @@ def readings_of(worker: Worker) -> list[Row]:
                 device.temperature_celsius,
                 None if watts is None else round(watts * 10),
                 memory.total,
-                memory.allocated,
+                (memory.allocated or _SOME_BYTES) if device.allocated else memory.allocated,
                 memory.used,
                 None if available is None or available == memory.remainder() else available,
+                device.allocated,
             )
         )
     return readings
@@ -110,8 +114,8 @@ def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Sequence[Any]
 
 def _to_device(description: Sequence[Any], reading: Sequence[Any]) -> Device:
     key, uuid, pci_address, vendor, model = description
-    load, temperature, deciwatts, total, allocated, used, available = reading
-    memory = Resource(plain(total), plain(allocated), plain(used))
+    load, temperature, deciwatts, total, allocated, used, available, *flag = reading  # Release 0.2.0 packed no flag.
+    memory = Resource(plain(total), None if allocated == _SOME_BYTES else plain(allocated), plain(used))
     memory.available = memory.remainder() if available is None else plain(available)
     return Device(
         key=sys.intern(key),
@@ -123,6 +127,7 @@ def _to_device(description: Sequence[Any], reading: Sequence[Any]) -> Device:
         memory_bytes=memory,
         temperature_celsius=_from_real(temperature),
         power_watts=None if deciwatts is None else plain(deciwatts / 10),
+        allocated=flag[0] if flag else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Group commit: requests that arrive while one commit is under way share the next."""
 
 import asyncio
+import math
 import random
 import time
 from collections import deque
@@ -13,8 +14,8 @@ import asyncpg
 
 from models.records import Report
 from storage.commit import Commit, Entry, Fate
-from storage.database import Pool
-from storage.errors import OverloadedError, StorageError
+from storage.errors import DiskFullError, OverloadedError, StorageError
+from storage.pools import Pool
 from storage.upkeep import COMPRESS_AFTER
 from storage.worker_commit import LostProfileError, Profile, WorkerCommit
 
@@ -26,6 +27,7 @@ _KNOWN_PROFILES = 150_000
 _DUPLICATES_RECUR_SECONDS = 60
 _GATHER_SECONDS = 0.015
 _TRIES = 8
+_LACK_OF_ROOM_SECONDS = 10
 
 
 class _Request(NamedTuple):
@@ -64,8 +66,13 @@ class Writer:
         self._on_commit = on_commit
         self._known_profiles: dict[int, Profile] = {}
         self._expects_duplicates_until = 0.0
+        self._lacked_room_at = -math.inf
         # Large batches must not hold up a host's own reports, nor old ones, which may wait on compression, either.
         self._small, self._bulk, self._old = _Lane(), _Lane(), _Lane()
+
+    @property
+    def has_just_lacked_room(self) -> bool:
+        return time.monotonic() - self._lacked_room_at < _LACK_OF_ROOM_SECONDS
 
     async def write(self, reports: list[Report], received_at: datetime) -> list[Fate]:
         """Return what became of each report, once all of them are committed."""
@@ -115,10 +122,13 @@ class Writer:
     async def _serve(self, group: list[_Request]) -> None:
         failure = None
         try:
-            for piece in _pieces([entry for request in group for entry in request.entries]):
+            # Stored again, what an earlier try has committed would count as a duplicate of itself.
+            for piece in _pieces([entry for request in group for entry in request.entries if not entry.is_committed]):
                 await self._commit(piece)
         except Exception as error:
             failure = error
+        if isinstance(failure, DiskFullError):
+            self._lacked_room_at = time.monotonic()
         if failure and len(group) > 1 and not isinstance(failure, StorageError):
             # Whatever the database refused must not sink the other requests.
             for request in group:
@@ -127,7 +137,7 @@ class Writer:
         for request in group:
             if request.done.done():
                 continue
-            if failure:
+            if failure and not all(entry.is_committed for entry in request.entries):
                 request.done.set_exception(failure)
             else:
                 request.done.set_result(None)
@@ -150,6 +160,8 @@ class Writer:
                 # Two writers that each create a chunk can deadlock, in whatever order their rows are.
                 await asyncio.sleep(random.random() * 0.05 * attempt)
                 continue
+            for entry in entries:
+                entry.is_committed = True
             if len(self._known_profiles) > _KNOWN_PROFILES:
                 self._known_profiles.clear()
             self._known_profiles.update(workers.new_profiles)

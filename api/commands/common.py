@@ -1,13 +1,14 @@
 """What the subcommands share: settings, the way to the database, and errors meant for the user."""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from api.settings import Settings
+from api.settings import Settings, unknown_names
 from storage import embedded
 
 Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -21,6 +22,11 @@ def load_settings(**options: Any) -> Settings:
     """The settings, overridden by those command-line options that were given."""
     given = {name: value for name, value in options.items() if value is not None}
     try:
+        for name, nearest in unknown_names().items():
+            print(
+                f"fleetgauge: warning: {name} is not a setting, and is ignored; did you mean {nearest}?",
+                file=sys.stderr,
+            )
         return Settings(**given)
     except ValidationError as error:
         problems = []

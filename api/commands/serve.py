@@ -12,6 +12,8 @@ from pydantic import SecretStr
 
 from api.commands.common import CommandError, Subcommands, embedded_cluster, load_settings
 from storage import embedded
+from storage.errors import UnusableEngineError
+from storage.upgrade import better_engine
 
 _BACKLOG = 2048
 
@@ -42,7 +44,6 @@ def run(arguments: argparse.Namespace) -> None:
         from api import logs, server
         from api.demo.setup import simulated_fleet
         from storage.schema import prepare
-        from storage.upgrade import better_engine
 
         logs.configure(settings.log_level)
         if arguments.demo:
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
             place = "simulated data, removed on exit" if settings.demo else "at FLEETGAUGE_DATABASE_URL"
         engine = asyncio.run(prepare(url))
 
-        banner = _banner(_http_url(listener), engine, place, asyncio.run(better_engine(url)))
+        banner = _banner(_http_url(listener), engine, place, _advice(url, engine))
         server.run(settings.model_copy(update={"database_url": SecretStr(url)}), listener, banner)
 
 
@@ -77,13 +78,22 @@ def _http_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _banner(url: str, engine: str, place: str, better: str | None) -> str:
+def _advice(database_url: str, engine: str) -> str | None:
+    try:
+        if better := asyncio.run(better_engine(database_url)):
+            return f"This database now offers {better}: stop, and run `fleetgauge upgrade-engine`."
+    except UnusableEngineError as error:
+        return f"It cannot move to a better one, because {error}."
+    if engine == "timescaledb":
+        return None
+    return "For production, point FLEETGAUGE_DATABASE_URL at TimescaleDB Community."
+
+
+def _banner(url: str, engine: str, place: str, advice: str | None) -> str:
     # A browser cannot open the address that stands for every interface.
     local_url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     lines = [f"Fleetgauge {version('fleetgauge')}", f"  Engine:     {engine} ({place})"]
-    if better:
-        lines.append(f"              This database now offers {better}: stop, and run `fleetgauge upgrade-engine`.")
-    elif engine != "timescaledb":
-        lines.append("              For production, point FLEETGAUGE_DATABASE_URL at TimescaleDB Community.")
+    if advice:
+        lines.append(f"              {advice}")
     lines += [f"  Listening:  {url}", f"  Dashboard:  {local_url}/", f"  Swagger UI: {local_url}/docs"]
     return "\n".join(lines)

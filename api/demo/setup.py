@@ -15,7 +15,8 @@ from api.demo import feeder
 from api.demo.world import Period
 from api.settings import Settings
 from storage import embedded
-from storage.database import Pool
+from storage.database import Database
+from storage.pools import Pool
 from storage.refresher import Refresher
 from storage.schema import prepare
 from storage.writer import Writer
@@ -23,7 +24,6 @@ from storage.writer import Writer
 # Any other setting keeps its default, so that none can lead to real data or spoil the simulated.
 _INHERITED = {"host", "port", "workers", "auth", "admin_token", "log_level"}
 _NOT_DURABLE = {"fsync": "off", "full_page_writes": "off"}
-_FILL_TIME_LIMIT = timedelta(minutes=5)
 
 
 class DemoSettings(Settings):
@@ -64,12 +64,12 @@ async def live_reports(settings: Settings, writer: Writer) -> AsyncIterator[None
 
 async def _fill(url: str, origin: int) -> None:
     await prepare(url)
-    pool = await Pool.open(url, 3, _FILL_TIME_LIMIT, keep_statements=True)
+    pool = await Pool.open(Database(url), 3)
     try:
         await feeder.feed(Writer(pool, lambda _: None), Period(origin, origin - feeder.HISTORY_SECONDS, origin))
         async with pool.writing() as connection:
             # Autovacuum has not seen the new rows yet, and the first queries would be planned for empty tables.
             await connection.execute("ANALYZE")
-        await Refresher(pool, _FILL_TIME_LIMIT).catch_up()
+        await Refresher(pool, timedelta()).catch_up()
     finally:
         pool.close()

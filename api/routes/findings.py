@@ -35,7 +35,7 @@ async def list_findings(call: Call[FindingsQuery]) -> Reply:
     """
     query, moments = call.query, call.services.moments
     fleet, queues = await moments.fleet(query.at, query.pool).get(), await moments.queues(query.at).get()
-    async with call.services.store.history.reading() as connection:
+    async with call.services.store.asking() as connection:
         kinds = query.kind or get_args(Kind)
         found = await findings.find(connection, fleet.value, queues.value, query.window, kinds, query.pool)
     return paging.page(found, _position, query, Finding, FindingPage)

@@ -70,7 +70,7 @@ async def get_capacity_history(call: Call[CapacityQuery]) -> Reply:
     is the mean over its slots that have begun, so a host present for half an hour counts half in that hour.
     """
     question = _question(call, _CAPACITY_KEYS)
-    async with call.services.store.history.reading() as connection:
+    async with call.services.store.asking_history() as connection:
         answer = await history.capacity_history(connection, question)
     return _reply(call, answer, shapes.CapacityPoint)
 
@@ -94,7 +94,7 @@ async def get_gpu_utilization(call: Call[GpuQuery]) -> Reply:
     A device's readings go to the `project` and `user` of the attempt that holds it in that slot, else to null.
     """
     question = _question(call, _GPU_KEYS)
-    async with call.services.store.history.reading() as connection:
+    async with call.services.store.asking_history() as connection:
         answer = await history.gpu_history(connection, question)
     return _reply(call, answer, shapes.GpuPoint)
 
@@ -116,7 +116,7 @@ async def get_usage(call: Call[UsageQuery]) -> Reply:
     total. Running and lost attempts count only as `unfinished_*`.
     """
     question = _question(call, _USAGE_KEYS, HOUR)
-    async with call.services.store.history.reading() as connection:
+    async with call.services.store.asking_history() as connection:
         answer = await usage.usage_history(connection, question, call.services.settings.stale_after)
     return _reply(call, answer, shapes.UsagePoint)
 
@@ -136,7 +136,7 @@ async def get_queue_history(call: Call[QueueQuery]) -> Reply:
     By the rule of capacity history, with queues in place of workers.
     """
     question = _question(call, _QUEUE_KEYS)
-    async with call.services.store.history.reading() as connection:
+    async with call.services.store.asking_history() as connection:
         answer = await history.queue_history(connection, question)
     return _reply(call, answer, shapes.QueuePoint)
 

@@ -57,13 +57,13 @@ def _ingest(
     refusals = metrics.ByStatus(metrics.REFUSALS, metrics.REFUSAL_STATUSES, source)
 
     async def handle(call: Call[IngestQuery]) -> Reply:
-        result, forbidden = await _store(call, reader)
+        result = await _store(call, reader)
         counts = (result.accepted, result.duplicates, result.skipped, len(result.rejected))
         for counter, count in zip(counters, counts, strict=True):
             if count:
                 counter.inc(count)
         if result.rejected and not any(counts[:3]):
-            return _refusal(result, 403 if forbidden == len(result.rejected) else 422)
+            return _refusal(result)
         reply, services = Reply.json(result), call.services
         if sum(counts) >= BULK_REPORTS and services.uploads.is_busy and services.settings.workers > 1:
             # A connection stays with the process that accepted it. The next one goes to a process with time to accept.
@@ -87,10 +87,9 @@ def _ingest(
     )
 
 
-async def _store(call: Call[IngestQuery], reader: Reader) -> tuple[IngestResult, int]:
-    """Returns the result, and how many reports were for pools that the token lacks."""
+async def _store(call: Call[IngestQuery], reader: Reader) -> IngestResult:
     if call.services.settings.demo:
-        raise problems.HttpError(403, _DEMO)
+        raise problems.HttpError(403, "demo_read_only", _DEMO)
     context = Context(
         received_at=call.now,
         pool=call.query.pool,
@@ -100,36 +99,40 @@ async def _store(call: Call[IngestQuery], reader: Reader) -> tuple[IngestResult,
         is_protobuf=call.headers.get(b"content-type", b"").lower().startswith(_PROTOBUF_TYPES),
     )
     async with call.services.uploads.read(call.scope, call.receive, call.headers, reader, context) as batch:
-        forbidden = _reject_other_pools(batch, call.grant.pools) if call.grant.pools is not None else 0
+        if call.grant.pools is not None:
+            _reject_other_pools(batch, call.grant.pools)
         fates = await call.services.store.writer.write(batch.reports, call.now)
     if Fate.EXPIRED in fates:
         expired = (report for report, fate in zip(batch.reports, fates, strict=True) if fate is Fate.EXPIRED)
-        batch.rejected += [Rejection(report.index, _EXPIRED) for report in expired]
-    result = IngestResult(
+        batch.rejected += [Rejection(report.index, _EXPIRED, "before_retention") for report in expired]
+    return IngestResult(
         accepted=fates.count(Fate.ACCEPTED),
         duplicates=fates.count(Fate.DUPLICATE),
         skipped=batch.skipped,
         rejected=sorted(batch.rejected, key=lambda rejection: rejection.index),
         warnings=batch.warnings,
     )
-    return result, forbidden
 
 
-def _reject_other_pools(batch: Batch, pools: frozenset[str]) -> int:
+def _reject_other_pools(batch: Batch, pools: frozenset[str]) -> None:
     others = [report for report in batch.reports if report.lead.pool not in pools]
     batch.reports = [report for report in batch.reports if report.lead.pool in pools]
+    # Collectors of release 0.2.0 keep a report for later only if its reason begins with these words.
     batch.rejected += [
-        Rejection(one.index, f"this token has no access to the pool {one.lead.pool!r}") for one in others
+        Rejection(one.index, f"this token has no access to the pool {one.lead.pool!r}", "pool_forbidden")
+        for one in others
     ]
-    return len(others)
 
 
-def _refusal(result: IngestResult, status: int) -> Reply:
+def _refusal(result: IngestResult) -> Reply:
+    is_forbidden = all(rejection.code == "pool_forbidden" for rejection in result.rejected)
+    status = 403 if is_forbidden else 422
     count, reason = len(result.rejected), result.rejected[0].reason
     problem = IngestProblem(
         title=HTTPStatus(status).phrase,
         status=status,
         detail=reason if count == 1 else f"all {count} reports were rejected; the first: {reason}",
+        code="pool_forbidden" if is_forbidden else "reports_rejected",
         rejected=result.rejected,
         warnings=result.warnings,
     )

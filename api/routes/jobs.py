@@ -12,7 +12,7 @@ from api.paging import Cursor, Format, Limit
 from api.problems import HttpError
 from api.routes.filters import Names, Outcomes, Pools, Projects, Sources, Users, Workers
 from models import limits
-from models.errors import InputError
+from models.errors import ParameterError
 from models.replies import Job, JobDetail, JobPage, JobSample, JobSamplePage
 from models.sources.fields import shown
 from storage import jobs
@@ -49,11 +49,11 @@ async def list_jobs(call: Call[JobsQuery]) -> Reply:
     """
     query = call.query
     if query.start and query.end and query.start >= query.end:
-        raise InputError("start must be before end")
+        raise ParameterError("start must be before end")
     fields = {name: getattr(query, name) for name in ("pool", "source", "worker", "project", "user", "name")}
     wanted = jobs.JobFilter(start=query.start, end=query.end, outcome=query.outcome, fields=fields)
     after, limit = _range(query, _JOB_POSITION)
-    async with call.services.store.queries.reading() as connection:
+    async with call.services.store.asking() as connection:
         found = await jobs.list_jobs(connection, wanted, _fresh_since(call), after, limit + 1)
     if query.format == "csv":
         return tables.of_items(Job, [job for _, job in found])
@@ -64,7 +64,7 @@ async def list_jobs(call: Call[JobsQuery]) -> Reply:
 @endpoint("GET /v1/jobs/{id}", tag=_TAG, scope="read", reply=JobDetail, errors=_NOT_FOUND)
 async def get_job(call: Call[NoQuery]) -> Reply:
     """One attempt, with its steps, errors and file counts."""
-    async with call.services.store.queries.reading() as connection:
+    async with call.services.store.asking() as connection:
         return Reply.json(await _job(call, connection))
 
 
@@ -83,7 +83,7 @@ async def list_job_samples(call: Call[SamplesQuery]) -> Reply:
     The samples that were reported while it ran, oldest first.
     """
     after, limit = _range(call.query, _SAMPLE_POSITION)
-    async with call.services.store.queries.reading() as connection:
+    async with call.services.store.asking() as connection:
         samples = await jobs.list_samples(connection, await _job(call, connection), after, limit + 1)
     if call.query.format == "csv":
         return tables.of_items(JobSample, samples)
@@ -104,7 +104,7 @@ async def _job(call: Call[Any], connection: Connection) -> JobDetail:
         job_id = None
     job = job_id and await jobs.find_job(connection, job_id, call.grant.pools, _fresh_since(call))
     if not job:
-        raise HttpError(404, f"there is no attempt with the id {shown(text)}: take one from /v1/jobs")
+        raise HttpError(404, "not_found", f"there is no attempt with the id {shown(text)}: take one from /v1/jobs")
     return job
 
 

@@ -11,7 +11,7 @@ from api.endpoints import Call, Reply, endpoint
 from api.paging import Cursor, Format, Limit
 from api.parameters import choice, number, repeated, size
 from api.routes.filters import At, Label, Names, Pools, Sources
-from models.errors import InputError, SilentPoolError
+from models.errors import ParameterError, SilentPoolError
 from models.fit import JobSize, fit
 from models.fleet import Fleet, capacity
 from models.records import Demand, Queue, State, Worker
@@ -115,7 +115,7 @@ async def get_fit(call: Call[FitQuery]) -> Reply:
     query = call.query
     needs = {name: getattr(query, name) for name in ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")}
     if not any(needs.values()):
-        raise InputError(f"say what the job needs: give one of {', '.join(needs)} above 0")
+        raise ParameterError(f"say what the job needs: give one of {', '.join(needs)} above 0")
     job = JobSize(**needs, gpu_models=tuple(part.casefold() for part in query.gpu_model or ()))
 
     def answer(fleet: Fleet) -> Reply:

@@ -6,10 +6,11 @@ from typing import Annotated
 from msgspec import Struct
 
 from api.endpoints import Call, Reply, endpoint
+from api.moments import outlast_shared_moments
 from api.parameters import flag, text, time
 from api.problems import HttpError
 from api.routes.filters import Sources, Workers
-from models.errors import InputError
+from models.errors import ParameterError
 from models.replies import Removal, Retirement
 from storage import fleet, removal
 
@@ -40,8 +41,8 @@ async def retire_worker(call: Call[RetireQuery]) -> Reply:
     async with call.services.store.admin.writing() as connection:
         retired = await fleet.retire(connection, query.pool, query.name, query.source, call.now)
     if retired is None:
-        raise HttpError(404, f"the pool {query.pool!r} has no worker named {query.name!r}")
-    call.services.moments.expire()
+        raise HttpError(404, "not_found", f"the pool {query.pool!r} has no worker named {query.name!r}")
+    await outlast_shared_moments()
     return Reply.json(Retirement(retired))
 
 
@@ -65,8 +66,8 @@ async def delete_data(call: Call[DeleteQuery]) -> Reply:
     query = call.query
     for first, last in (("start", "end"), ("received_after", "received_before")):
         if (earlier := getattr(query, first)) and (later := getattr(query, last)) and earlier >= later:
-            raise InputError(f"{first} must be before {last}")
+            raise ParameterError(f"{first} must be before {last}")
     selection = removal.Selection(**{name: getattr(query, name) for name in removal.Selection.__struct_fields__})
     counts = await removal.Removal(call.services.store.admin, selection).run(confirm=query.confirm)
-    call.services.moments.expire()
+    await outlast_shared_moments()
     return Reply.json(Removal(counts.reports, query.confirm, counts.expired_slots))

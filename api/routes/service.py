@@ -1,5 +1,6 @@
 """The service itself: status, health and metrics."""
 
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
@@ -9,9 +10,11 @@ from api.services import Services
 from models.replies import Health, Status
 from models.selection import WorkerFilter, passes
 from storage import engines, refresher
-from storage.errors import StorageError
+from storage.errors import DiskFullError, StorageError
+from storage.patience import patience
 
 _TAG = "Service"
+_SCRAPE_PATIENCE_SECONDS = 4  # With the check of the token, still within the 10 s that Prometheus waits.
 
 
 @cache
@@ -20,7 +23,7 @@ def version() -> str:
 
 
 async def current_status(services: Services) -> Status:
-    async with services.store.state.reading() as connection:
+    async with services.store.state.checking() as connection:
         engine = await engines.in_use(connection)
         lag_seconds, samples_since = await refresher.progress(connection)
     return Status(
@@ -48,7 +51,7 @@ async def get_health(call: Call[NoQuery]) -> Reply:
     return Reply.json(Health())
 
 
-@endpoint("GET /readyz", tag=_TAG, scope=None, reply=Health, errors={503: "The database is away, or read-only."})
+@endpoint("GET /readyz", tag=_TAG, scope=None, reply=Health, errors={503: "The database is away, full or read-only."})
 async def get_readiness(call: Call[NoQuery]) -> Reply:
     """Whether the database can take reports.
 
@@ -56,6 +59,8 @@ async def get_readiness(call: Call[NoQuery]) -> Reply:
     """
     try:
         await call.services.readiness.get()
+    except DiskFullError:
+        raise StorageError("the database's disk is full") from None
     except StorageError:
         # Anyone may ask, so the reason, which can name hosts and users, stays in the log.
         raise StorageError("the database is unavailable or read-only") from None
@@ -69,11 +74,22 @@ async def get_metrics(call: Call[NoQuery]) -> Reply:
     The service's own health, and capacity and demand by pool. While the database is away only the former remain.
     """
     moments, pools = call.services.moments, call.grant.pools
-    try:
-        lag_seconds = (await current_status(call.services)).aggregate_lag_seconds
-        workers = WorkerFilter(pool=pools).of((await moments.fleet().get()).value.workers)
-        queues = [queue for queue in (await moments.queues().get()).value if passes(queue.pool, pools)]
-        gauges = [*metrics.service_gauges(lag_seconds), *metrics.fleet_gauges(workers, queues)]
-    except StorageError:
-        gauges = list(metrics.service_gauges(None))
+    is_up, lag_seconds = await _database_health(call.services)
+    gauges = list(metrics.service_gauges(is_up, lag_seconds))
+    if lag_seconds is not None:
+        with suppress(StorageError):
+            workers = WorkerFilter(pool=pools).of((await moments.fleet().get()).value.workers)
+            queues = [queue for queue in (await moments.queues().get()).value if passes(queue.pool, pools)]
+            gauges += metrics.fleet_gauges(workers, queues)
     return Reply(metrics.render(gauges), metrics.MEDIA_TYPE)
+
+
+async def _database_health(services: Services) -> tuple[bool, float | None]:
+    """Whether it can take reports, and the aggregates' lag if it can at least be read."""
+    lag_seconds = None
+    with suppress(StorageError, TimeoutError):
+        async with patience(_SCRAPE_PATIENCE_SECONDS):
+            lag_seconds = (await current_status(services)).aggregate_lag_seconds
+            await services.readiness.get()
+            return True, lag_seconds
+    return False, lag_seconds

@@ -1,7 +1,7 @@
 """Reading a request's reports one by one, under the rules that hold for every source."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -9,10 +9,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from models import limits
+from models.codes import RejectionCode, WarningCode, describe_code
 from models.errors import RejectedReportError, TooLargeError
 from models.records import Attempt, JsonObject, Report, Worker
-from models.sources.documents import BrokenReport, check_report_count
+from models.sources.documents import BrokenReport, StrayText, within_report_limit
 from models.sources.fields import Context, Fields, shown, storable
+from models.units import format_time
 
 Index = Annotated[int, Meta(description="The report's position in the request, from 0.")]
 
@@ -22,6 +24,7 @@ class Rejection(Struct):
 
     index: Index
     reason: Annotated[str, Meta(description="The cause, and the field.")]
+    code: Annotated[str, describe_code(RejectionCode)]
 
 
 class ReportWarning(Struct):
@@ -29,6 +32,7 @@ class ReportWarning(Struct):
 
     index: Index
     message: Annotated[str, Meta(description="The cause, and the field.")]
+    code: Annotated[str, describe_code(WarningCode)]
 
 
 class Batch(Struct):
@@ -42,22 +46,30 @@ class Batch(Struct):
     """The devices, labels, frames, steps and the like in its reports."""
     attempt_hours: float = 0
 
+    def warn(self, index: int, warnings: list[tuple[WarningCode, str]]) -> None:
+        room = limits.WARNINGS_PER_REPLY - len(self.warnings)
+        self.warnings.extend(ReportWarning(index, message, code) for code, message in warnings[:room])
+
 
 Reader = Callable[[bytes, Context], Batch]
 Converter = Callable[[JsonObject, Fields], Report | None]
 """Turns one decoded report into records; None skips it, and RejectedReportError rejects it."""
 
 
-def collect(documents: Sequence[Any], convert: Converter, context: Context) -> Batch:
+def collect(documents: Iterable[Any], convert: Converter, context: Context) -> Batch:
     """Convert each document; one that is rejected does not sink the others."""
-    check_report_count(len(documents))
     batch = Batch()
-    for index, document in enumerate(documents):
+    index = -1
+    for document in within_report_limit(documents):
+        if isinstance(document, StrayText):
+            batch.warn(index + 1, [("line_ignored", storable(document.message))])
+            continue
+        index += 1
         fields = Fields(context)
         try:
             report = _convert(document, convert, fields)
         except RejectedReportError as error:
-            batch.rejected.append(Rejection(index, storable(str(error))))
+            batch.rejected.append(Rejection(index, storable(str(error)), error.code))
             continue
         if report is None:
             batch.skipped += 1
@@ -66,8 +78,7 @@ def collect(documents: Sequence[Any], convert: Converter, context: Context) -> B
             batch.reports.append(report)
             batch.items += _count_items(report)
             check_item_count(batch.items)
-        room = limits.WARNINGS_PER_REPLY - len(batch.warnings)
-        batch.warnings.extend(ReportWarning(index, message) for message in fields.warnings[:room])
+        batch.warn(index, fields.warnings)
     batch.attempt_hours = _checked_attempt_hours(batch.reports)
     separate_undated(batch.reports, context)
     return batch
@@ -123,13 +134,13 @@ def _sample_content(report: Report) -> bytes:
 
 def _convert(document: Any, convert: Converter, fields: Fields) -> Report | None:
     if isinstance(document, BrokenReport):
-        raise RejectedReportError(document.reason)
+        raise RejectedReportError(document.reason, "unreadable_report")
     if not isinstance(document, dict):
-        raise RejectedReportError(f"a report must be an object, not {shown(document)}")
+        raise RejectedReportError(f"a report must be an object, not {shown(document)}", "unreadable_report")
     try:
         report = convert(document, fields)
     except RecursionError:
-        raise RejectedReportError("the report is nested too deeply") from None
+        raise RejectedReportError("the report is nested too deeply", "unreadable_report") from None
     if report is None:
         return None
     if report.worker and report.worker.state != "ready":
@@ -138,7 +149,20 @@ def _convert(document: Any, convert: Converter, fields: Fields) -> Report | None
         _check_completion(report.completion, fields)
     for frame in report.frames:
         _check_frame_start(frame, fields)
+    _check_clock(report, fields)
     return report
+
+
+def _check_clock(report: Report, fields: Fields) -> None:
+    """A sample from the future stays the latest until its time has come, whatever is sent meanwhile."""
+    time = report.completion.filed_at if report.completion else report.lead.observed_at
+    if fields.context.is_ahead(time):
+        seconds = round((time - fields.context.received_at).total_seconds())
+        effect = "" if report.completion else f", since no sample dated before {format_time(time)} will replace it"
+        fields.warn(
+            "clock_ahead",
+            f"the report is dated {seconds} s ahead of the server's clock: check the sender's clock{effect}",
+        )
 
 
 def _check_completion(attempt: Attempt, fields: Fields) -> None:
@@ -148,15 +172,23 @@ def _check_completion(attempt: Attempt, fields: Fields) -> None:
             fields.storable_time(time, field)
     spanned = (end - start).total_seconds() if start and end else 0
     if max(spanned, attempt.wall_seconds or 0) > limits.ATTEMPT_LENGTH.total_seconds():
-        raise RejectedReportError("the attempt is longer than a year: check started_at, ended_at and wall_seconds")
+        raise RejectedReportError(
+            "the attempt is longer than a year: check started_at, ended_at and wall_seconds", "too_large"
+        )
 
 
 def _check_frame_start(frame: Attempt, fields: Fields) -> None:
     # A frame never sinks its host's report, so an impossible start is only dropped.
-    start = frame.started_at
-    if start and not limits.EARLIEST_TIME <= start <= fields.context.received_at + limits.CLOCK_SKEW:
-        fields.discard("the start of a running attempt", start.isoformat(), "is before 2000 or in the future")
-        frame.started_at = None
+    if (start := frame.started_at) is None:
+        return
+    if not limits.EARLIEST_TIME <= start <= fields.context.received_at + limits.CLOCK_SKEW:
+        fault = "is before 2000 or in the future"
+    elif frame.observed_at - start > limits.ATTEMPT_LENGTH:
+        fault = "is over a year before its sample"
+    else:
+        return
+    fields.discard("the start of a running attempt (started_at)", start.isoformat(), fault)
+    frame.started_at = None
 
 
 def _count_items(report: Report) -> int:

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ _BOMS = (
 _JSON_START = re.compile(r'^[ \t\ufeff\x1e]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
 _OPENING = re.compile(r'\{|\[\s*(?:[{\[\]"]|\Z)')
 _SIGN_OF_JSON = re.compile(rf'\n[ \t\ufeff\x1e]*(?:{_OPENING.pattern})|":')
+_END_OF_OBJECT = re.compile(r"}[ \t,]*+$", re.MULTILINE)
 _SAMPLED_LINES = 1_000
 _SEPARATORS = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
 _PLAIN_DECODER = json.JSONDecoder(strict=False)
@@ -33,6 +34,12 @@ class BrokenReport(msgspec.Struct):
     """Stands for a report that is not JSON, among others that are."""
 
     reason: str
+
+
+class StrayText(msgspec.Struct):
+    """Stands for lines that are no report, above the next one that is. They may be all that is left of another."""
+
+    message: str
 
 
 def inflate(body: bytes) -> bytes:
@@ -96,23 +103,35 @@ def json_reports(body: bytes) -> list[Any]:
 
 
 def json_reports_in_text(text: str, decoder: json.JSONDecoder = _PLAIN_DECODER) -> list[Any]:
-    """The forgiving path: takes bare NaN, and skips lines of prose above and below the JSON."""
+    """The forgiving path: takes bare NaN, and skips lines of prose. Those between reports leave a StrayText."""
     _check_value_count(text.count(",") + text.count("[") + text.count("{"))
     if not text.strip():
         raise InputError("the body is empty")
     position = _skip_separators(text, 0)
+    reports: list[Any] = []
     # A first line that opens JSON is a report, even a damaged one, and not a title.
     if not _opens_json(text, position):
         if not (start := _JSON_START.search(text)):
             raise InputError(f"the body is not JSON: it begins {text.lstrip()[:40]!r}")
         position = start.start()
-    reports: list[Any] = []
-    for count, document in enumerate(_documents(text, position, decoder), 1):
-        reports.extend(document if isinstance(document, list) else [document])
-        check_report_count(max(count, len(reports)))
-    if reports and all(isinstance(report, BrokenReport) for report in reports):
-        raise InputError(reports[0].reason)
+        if _END_OF_OBJECT.search(text, 0, position):
+            reports.append(StrayText("the text above the first report is ignored, but ends as a report would"))
+    reports += within_report_limit(_unlisted(_documents(text, position, decoder)))
+    while reports and isinstance(reports[-1], StrayText):
+        reports.pop()
+    if reports and all(isinstance(report, BrokenReport | StrayText) for report in reports):
+        raise InputError(next(report.reason for report in reports if isinstance(report, BrokenReport)))
     return reports
+
+
+def within_report_limit(documents: Iterable[Any]) -> list[Any]:
+    """Stops at the first report too many, so that those after it cost nothing."""
+    kept, count = [], 0
+    for document in documents:
+        count += not isinstance(document, StrayText)
+        check_report_count(count)
+        kept.append(document)
+    return kept
 
 
 def check_json_size(body: bytes) -> None:
@@ -130,14 +149,23 @@ def _check_value_count(count: int) -> None:
         raise TooLargeError(f"the body is past the limit of {limits.JSON_VALUES} JSON values")
 
 
+def _unlisted(documents: Iterable[Any]) -> Iterator[Any]:
+    count = 0
+    for document in documents:
+        count += not isinstance(document, StrayText)
+        check_report_count(count)  # Empty arrays cost time too.
+        yield from document if isinstance(document, list) else (document,)
+
+
 def _documents(text: str, position: int, decoder: json.JSONDecoder) -> Iterator[Any]:
     """Each JSON value from `position` on. After a fault, goes on only if reports stand one to a line."""
-    start = position
+    start, lines = position, _LineCounter(text)
     while (position := _skip_separators(text, position)) < len(text):
         if not _opens_json(text, position):
             end = _line_end(text, position)
             if text.find('":', position, end) >= 0:
                 break
+            yield _stray_text(text[position:end], lines.number_at(position))
             position = _skip_prose(text, end)
             continue
         try:
@@ -152,15 +180,17 @@ def _documents(text: str, position: int, decoder: json.JSONDecoder) -> Iterator[
 
 def _documents_by_line(text: str, position: int, decoder: json.JSONDecoder) -> Iterator[Any]:
     # A decoding error counts the lines before it, so decoding each line alone keeps many errors cheap.
-    number, counted = 1, 0
-    while position < len(text):
-        number, counted = number + text.count("\n", counted, position), position
-        end = _line_end(text, position)
+    lines = _LineCounter(text)
+    while (position := _skip_separators(text, position)) < len(text):
+        number, end = lines.number_at(position), _line_end(text, position)
         line, offset = text[position:end], 0
         while (offset := _skip_separators(line, offset)) < len(line):
             if not _opens_json(line, offset):
                 if line.find('":', offset) >= 0:
                     yield BrokenReport(f"line {number} is not valid JSON: it does not begin with a brace")
+                else:
+                    yield _stray_text(line[offset:], number)
+                    end = _skip_prose(text, end)
                 break
             try:
                 document, offset = decoder.raw_decode(line, offset)
@@ -168,7 +198,24 @@ def _documents_by_line(text: str, position: int, decoder: json.JSONDecoder) -> I
                 yield BrokenReport(f"line {number} is not valid JSON: {_fault(error)}")
                 break
             yield document
-        position = _skip_prose(text, end)
+        position = end
+
+
+class _LineCounter:
+    """Numbers the lines of ever later positions, counting each line once."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._number, self._position = 1, 0
+
+    def number_at(self, position: int) -> int:
+        self._number += self._text.count("\n", self._position, position)
+        self._position = position
+        return self._number
+
+
+def _stray_text(line: str, number: int) -> StrayText:
+    return StrayText(f"line {number} is not a JSON report, and is ignored up to the next one: it has {line[:40]!r}")
 
 
 def _fault(error: ValueError | RecursionError) -> str:

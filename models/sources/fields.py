@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from models import limits
+from models.codes import WarningCode
 from models.errors import RejectedReportError
 from models.records import JsonObject
 from models.units import format_time, from_epoch, parse_time
@@ -24,6 +25,10 @@ class Context(Struct, frozen=True, kw_only=True):
     sender: str | None = None
     """The sender's address."""
     is_protobuf: bool = False
+
+    def is_ahead(self, time: datetime) -> bool:
+        """Whether a time can only have come from a clock that runs fast."""
+        return time - self.received_at > limits.UNREMARKED_CLOCK_SKEW
 
 
 def storable(text: str) -> str:
@@ -48,14 +53,14 @@ class Fields:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.warnings: list[str] = []
+        self.warnings: list[tuple[WarningCode, str]] = []
 
-    def warn(self, message: str) -> None:
+    def warn(self, code: WarningCode, message: str) -> None:
         if len(self.warnings) < limits.WARNINGS_PER_REPLY:
-            self.warnings.append(storable(message))
+            self.warnings.append((code, storable(message)))
 
     def discard(self, field: str, value: Any, why: str) -> None:
-        self.warn(f"{field} is {shown(value)}, which {why}: stored as unknown")
+        self.warn("value_discarded", f"{field} is {shown(value)}, which {why}: stored as unknown")
 
     def number(self, value: Any, field: str, maximum: float = limits.MAX_COUNT, scale: float = 1) -> float | None:
         """A reading from 0 to `maximum` once multiplied by `scale`. Numeric text counts."""
@@ -103,6 +108,15 @@ class Fields:
         """A switch, also when it is spelt as text or as a number. An absent one is off."""
         return value.strip().lower() in ("true", "1") if isinstance(value, str) else bool(value == 1)
 
+    def answer(self, value: Any, field: str) -> bool | None:
+        """True or false, also when it is spelt as text or as a number. Unlike a switch, it can be unknown."""
+        spelling = value.strip().lower() if isinstance(value, str) else value
+        if spelling in (True, False, "true", "false", "1", "0"):
+            return self.flag(value)
+        if spelling not in (None, ""):
+            self.discard(field, value, "is not true or false")
+        return None
+
     def within(self, used: float | None, total: float | None, field: str) -> float | None:
         """`used`, unless it is more than exists."""
         if used is not None and total is not None and used > total:
@@ -122,7 +136,7 @@ class Fields:
         """A nested list; an absent one is empty, and one longer than `limit` rejects the report."""
         if isinstance(value, list):
             if limit is not None and len(value) > limit:
-                raise RejectedReportError(f"{field} has {len(value)} items, past the limit of {limit}")
+                raise RejectedReportError(f"{field} has {len(value)} items, past the limit of {limit}", "too_large")
             return value
         if value is not None:
             self.discard(field, value, "is not a list")
@@ -135,7 +149,7 @@ class Fields:
         if (text := _as_text(value)) is None:
             self.discard(field, value, "is not text")
         elif len(text) > length:
-            self.warn(f"{field} is cut to the limit of {length} characters")
+            self.warn("value_cut", f"{field} is cut to the limit of {length} characters")
             return text[:length]
         return text or None
 
@@ -147,7 +161,7 @@ class Fields:
         if not text:
             raise RejectedReportError(f"{field} is missing or empty")
         if len(text) > limits.NAME_LENGTH:
-            raise RejectedReportError(f"{field} is past the limit of {limits.NAME_LENGTH} characters")
+            raise RejectedReportError(f"{field} is past the limit of {limits.NAME_LENGTH} characters", "too_large")
         return text
 
     def labels(self, value: Any, field: str = "labels") -> dict[str, str]:
@@ -159,7 +173,7 @@ class Fields:
                 labels[name] = self.text(text, f"{field}.{name}") or ""
         labels.update(self.context.labels)
         if len(labels) > limits.LABELS_PER_WORKER:
-            raise RejectedReportError(f"{field} is past the limit of {limits.LABELS_PER_WORKER} labels")
+            raise RejectedReportError(f"{field} is past the limit of {limits.LABELS_PER_WORKER} labels", "too_large")
         return labels
 
     def time(self, value: Any, field: str) -> datetime | None:
@@ -178,9 +192,11 @@ class Fields:
     def storable_time(self, time: datetime, field: str) -> datetime:
         """`time`, unless it is before 2000 or ahead of the server's clock."""
         if time < limits.EARLIEST_TIME:
-            raise RejectedReportError(f"{field} is {format_time(time)}, before the year 2000")
+            raise RejectedReportError(f"{field} is {format_time(time)}, before the year 2000", "time_too_early")
         if time > self.context.received_at + limits.CLOCK_SKEW:
-            raise RejectedReportError(f"{field} is {format_time(time)}, over 10 minutes ahead of the server's clock")
+            raise RejectedReportError(
+                f"{field} is {format_time(time)}, over 10 minutes ahead of the server's clock", "clock_ahead"
+            )
         return time
 
     def stated_time(self, report: JsonObject) -> datetime | None:

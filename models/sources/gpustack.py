@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any
 
 from models import limits
@@ -9,13 +10,20 @@ from models.records import Device, JsonObject, Report, ReportedState, Resource, 
 from models.sources.batch import Batch, collect
 from models.sources.documents import check_report_count, json_reports
 from models.sources.fields import Context, Fields
-from models.sources.wrong_route import is_gpustack_worker, misdirected, route_of
+from models.sources.wrong_route import GPUSTACK_KEYS, misdirected, resembles_gpustack_worker, route_of
 
 _STATES: dict[str, ReportedState] = {
     "ready": "ready",
     "running": "ready",
     "maintenance": "unavailable",
     "unreachable": "unavailable",
+}
+_OFFLINE_STATES = ("not_ready", "pending", "provisioning", "initializing", "deleting", "error")
+_STATUS_SECTIONS = {"cpu", "memory", "swap", "filesystem", "gpu_devices", "os", "kernel", "uptime", "rpc_servers"}
+# What a worker with no readings may have, though another system's node may have the same.
+_COMMON_KEYS = {
+    *("id", "name", "hostname", "ip", "port", "labels", "state", "state_message", "status", "maintenance"),
+    *("cluster_id", "created_at", "updated_at", "deleted_at", "pool", "observed_at"),
 }
 _EVENTS_WITH_A_SAMPLE = (1, 2, "1", "2", "CREATED", "UPDATED")
 # The 0.x names of vendors that 2.x calls something else.
@@ -28,11 +36,7 @@ _UNIFIED_MODEL = re.compile(r"\bGB10\b|nvgpu", re.IGNORECASE)
 
 
 def read(body: bytes, context: Context) -> Batch:
-    workers: list[Any] = []
-    for document in json_reports(body):
-        workers.extend(_unpage(document))
-        check_report_count(len(workers))
-    return collect(workers, _report, context)
+    return collect((worker for document in json_reports(body) for worker in _unpage(document)), _report, context)
 
 
 def _unpage(document: Any) -> list[Any]:
@@ -57,18 +61,30 @@ def _report(report: JsonObject, fields: Fields) -> Report | None:
         if report["type"] not in _EVENTS_WITH_A_SAMPLE:
             return None
         report = _unwrap(fields.section(report["data"], "data"), report)
-    if not is_gpustack_worker(report):
+    if not _is_worker(report):
         route = route_of(report)
         raise misdirected(None if route == "gpustack" else route, "a GPUStack worker, which has a status")
     return Report(worker=_worker(report, fields))
 
 
+def _is_worker(report: JsonObject) -> bool:
+    """It has something that only GPUStack sends, or else nothing that GPUStack does not."""
+    status = report["status"] if isinstance(report.get("status"), dict) else {}
+    has_readings = any(isinstance(status.get(key), dict) for key in ("cpu", "memory")) or "gpu_devices" in status
+    if has_readings or not report.keys().isdisjoint(GPUSTACK_KEYS):
+        return True
+    state = report.get("state")
+    return (
+        resembles_gpustack_worker(report)
+        and report.keys() <= _COMMON_KEYS
+        and status.keys() <= _STATUS_SECTIONS
+        and (not isinstance(state, str) or state.strip().lower() in ("", *_STATES, *_OFFLINE_STATES))
+    )
+
+
 def _worker(report: JsonObject, fields: Fields) -> Worker:
     name = fields.name(report.get("name", report.get("hostname")), "name")
     state = _state(report, fields)
-    # A dead worker keeps its last heartbeat; `updated_at` is when it was marked.
-    clocks = ("updated_at", "heartbeat_time") if state == "offline" else ("heartbeat_time", "updated_at")
-    clock = clocks[0] if report.get(clocks[0]) else clocks[1]
     status = fields.section(report.get("status"), "status")
     memory = fields.section(status.get("memory"), "status.memory")
     worker = Worker(
@@ -76,7 +92,7 @@ def _worker(report: JsonObject, fields: Fields) -> Worker:
         name=name,
         source="gpustack",
         state=state,
-        observed_at=fields.observed_at(report, report.get(clock), clock),
+        observed_at=fields.stated_time(report) or _own_time(report, state, fields),
         labels=fields.labels(report.get("labels")),
         cores=_cores(status, fields),
         memory_bytes=_memory(memory, "status.memory", limits.MAX_BYTES, fields),
@@ -92,13 +108,27 @@ def _worker(report: JsonObject, fields: Fields) -> Worker:
 def _state(report: JsonObject, fields: Fields) -> ReportedState:
     text = fields.text(report.get("state"), "state")
     if text is None:
-        fields.warn("state is missing: the worker is stored as unavailable, since only a ready one takes work")
+        fields.warn(
+            "value_assumed", "state is missing: the worker is stored as unavailable, since only a ready one takes work"
+        )
         return "unavailable"
     state = _STATES.get(text.lower(), "offline")
     maintenance = fields.section(report.get("maintenance"), "maintenance")
     if state == "ready" and (fields.flag(report.get("unreachable")) or fields.flag(maintenance.get("enabled"))):
         return "unavailable"
     return state
+
+
+def _own_time(report: JsonObject, state: ReportedState, fields: Fields) -> datetime:
+    heartbeat = fields.time(report.get("heartbeat_time"), "heartbeat_time")
+    if heartbeat and state == "ready":
+        return fields.observed_at(report, heartbeat, "heartbeat_time")
+    # A worker leaves `ready` without a new heartbeat; `updated_at` is when it was marked.
+    marked = fields.time(report.get("updated_at"), "updated_at")
+    if heartbeat and marked and marked < heartbeat:
+        # Before 2.0 a heartbeat goes by the worker's clock. The mark must still follow that heartbeat's sample.
+        return fields.observed_at(report, heartbeat, "heartbeat_time") + timedelta(microseconds=1)
+    return fields.observed_at(report, marked or heartbeat, "updated_at" if marked else "heartbeat_time")
 
 
 def _cores(status: JsonObject, fields: Fields) -> Resource:
@@ -155,16 +185,19 @@ def _devices(status: JsonObject, fields: Fields) -> tuple[list[Device], bool]:
         entry = fields.section(value, path)
         memory = fields.section(entry.get("memory"), f"{path}.memory")
         if not entry or memory.get("total") in (0, "0") or (memory.get("total") is None and not entry.get("type")):
-            fields.warn(f"{path} has no memory, so it is not a usable GPU: left out")
+            fields.warn("item_left_out", f"{path} has no memory, so it is not a usable GPU: left out")
             continue
         device = _device(entry, memory, position, fields)
         chip = fields.integer(entry.get("device_chip_index"), f"{path}.device_chip_index")
         if (identity := (device.key, device.uuid, device.model, chip)) in seen:
-            fields.warn(f"{path} repeats {device.key}: left out")
+            fields.warn("item_left_out", f"{path} repeats {device.key}: left out")
             continue
         seen.add(identity)
         if device.key in devices:
-            fields.warn(f"{path} is a second device with the key {device.key}: stored as {device.key}#{position}")
+            fields.warn(
+                "value_assumed",
+                f"{path} is a second device with the key {device.key}: stored as {device.key}#{position}",
+            )
             device.key += f"#{position}"
         if not devices:
             unified = fields.flag(memory.get("is_unified_memory")) or bool(_UNIFIED_MODEL.search(device.model or ""))

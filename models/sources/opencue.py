@@ -31,6 +31,9 @@ _STATES = {
 }
 # Leaves room for the labels of the request.
 _MOST_TAGS = limits.LABELS_PER_WORKER // 2
+_PLACEHOLDER_DISK_BYTES = 2**30
+# RQD's host has some of these, and another system's `host` none.
+_HOST_FIELDS = ("facility", "num_procs", "cores_per_proc", "total_mem", "free_mem", "total_mcp", "num_gpus")
 
 
 def read_boot(body: bytes, context: Context) -> Batch:
@@ -65,12 +68,24 @@ def _check_kind(kind: Kind, report: Message) -> None:
     if isinstance(report.get("frame"), dict):
         fits = kind == "completion"
     elif isinstance(report.get("host"), dict):
+        if _is_another_systems(report):
+            raise misdirected(None, _EXPECTED[kind])
         # In JSON a boot report and the status of an idle host look alike, and mean the same.
         fits = kind == "status" or (kind == "boot" and not report.get("frames"))
     else:
         fits = False
     if not fits:
         raise misdirected(None if route == f"opencue/{kind}" else route, _EXPECTED[kind])
+
+
+def _is_another_systems(report: Message) -> bool:
+    host = report.child("host")
+    if any(report.get(name) is not None for name in ("core_info", "frames")):
+        return False
+    if any(host.get(name) is not None for name in _HOST_FIELDS):
+        return False
+    known_on_host = {"name", "state", "tags", "attributes", "nimby_locked", "nimbyLocked"}
+    return bool(report.content.keys() - {"host", "pool", "observed_at"} or host.content.keys() - known_on_host)
 
 
 def _host_report(report: Message) -> Report:
@@ -85,6 +100,8 @@ def _host_report(report: Message) -> Report:
         memory_bytes=_space(host, "mem", KIB),
         disk_bytes=_space(host, "mcp", KIB),
     )
+    if _has_placeholder_disk(worker):
+        worker.disk_bytes = Resource()
     frames, held_gpus = running_frames(report, worker)
     worker.cores, all_locked = _cores(report.child("core_info"), host, frames)
     if all_locked and worker.state == "ready":
@@ -99,7 +116,9 @@ def _state(host: Message) -> ReportedState:
     name = (host.fields.text(host.get("state"), "host.state") or "UP").upper()
     state = _STATES.get(name)
     if state is None:
-        host.fields.warn(f"host.state is {shown(name)}, which is not a known state: stored as unavailable")
+        host.fields.warn(
+            "value_assumed", f"host.state is {shown(name)}, which is not a known state: stored as unavailable"
+        )
         return "unavailable"
     return "unavailable" if state == "ready" and host.fields.flag(host.get("nimby_locked")) else state
 
@@ -108,7 +127,7 @@ def _labels(host: Message) -> dict[str, str]:
     fields = host.fields
     tags = fields.items(host.get("tags"), "host.tags")
     if len(tags) > _MOST_TAGS:
-        fields.warn(f"host.tags is cut to the limit of {_MOST_TAGS} tags")
+        fields.warn("value_cut", f"host.tags is cut to the limit of {_MOST_TAGS} tags")
     labels = {f"tag.{text}": "true" for tag in tags[:_MOST_TAGS] if (text := fields.text(tag, "a tag in host.tags"))}
     if system := fields.text(host.attribute("SP_OS"), "host.attributes.SP_OS"):
         labels["os"] = system
@@ -122,6 +141,12 @@ def _space(host: Message, name: str, unit: int) -> Resource:
     if total is None:
         return Resource(available=free or None)
     return Resource(total=total, used=None if free is None else total - free, available=free)
+
+
+def _has_placeholder_disk(worker: Worker) -> bool:
+    """Python RQD on Windows measures no disk, and always sends an empty one of 1 GiB. Rust RQD does measure."""
+    is_windows = "tag.windows" in worker.labels or worker.labels.get("os", "").lower().startswith("win")
+    return is_windows and worker.disk_bytes.total == worker.disk_bytes.available == _PLACEHOLDER_DISK_BYTES
 
 
 def _gpu_memory(host: Message, gpus: Resource) -> Resource:
@@ -151,7 +176,9 @@ def _cores(counts: Message, host: Message, frames: tuple[Attempt, ...]) -> tuple
 
 
 def _cores_of_sockets(host: Message, frames: tuple[Attempt, ...]) -> Resource:
-    host.fields.warn("core_info is missing: cores are worked out from host.num_procs, cores_per_proc and the frames")
+    host.fields.warn(
+        "value_assumed", "core_info is missing: cores are worked out from host.num_procs, cores_per_proc and the frames"
+    )
     points = (host.integer("num_procs") or 0) * (host.integer("cores_per_proc") or 0)
     total = points / CORE_POINTS if 0 < points <= limits.MAX_COUNT else None
     cores = Resource(total=total, allocated=sum(frame.cores or 0 for frame in frames))

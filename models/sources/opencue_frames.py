@@ -35,14 +35,14 @@ def running_frames(report: Message, worker: Worker) -> tuple[tuple[Attempt, ...]
         )
         _describe(attempt, frame)
         if attempt.key in frames:
-            fields.warn(f"{path} repeats an earlier frame: left out")
+            fields.warn("item_left_out", f"{path} repeats an earlier frame: left out")
             continue
         # Even a frame that cannot be stored holds its GPUs.
         gpus += int(attempt.gpus or 0)
         if attempt.key:
             frames[attempt.key] = attempt
         else:
-            fields.warn(f"{path} has no frame_id, resource_id or name: left out")
+            fields.warn("item_left_out", f"{path} has no frame_id, resource_id or name: left out")
     return tuple(frames.values()), min(gpus, limits.MAX_COUNT)
 
 

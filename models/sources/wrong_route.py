@@ -11,16 +11,16 @@ _OPENCUE_REQUESTS = {
     "frame_complete_report": "opencue/completion",
     "frameCompleteReport": "opencue/completion",
 }
-_GPUSTACK_KEYS = ("system_reserved", "heartbeat_time", "worker_uuid", "unreachable")
+GPUSTACK_KEYS = ("system_reserved", "heartbeat_time", "worker_uuid", "unreachable")
 _TASKVINE_TYPES = ("vine_manager", "wq_master")
 _WMCORE_KEYS = ("steps", "fwjr", "meta_data")
 
 
-def is_gpustack_worker(report: JsonObject) -> bool:
+def resembles_gpustack_worker(report: JsonObject) -> bool:
     """Any section may be absent, but a name alone could belong to anything."""
     return (
         isinstance(report.get("status", ""), dict | None)
-        or any(key in report for key in _GPUSTACK_KEYS)
+        or any(key in report for key in GPUSTACK_KEYS)
         or ("hostname" in report and "state" in report)
     )
 
@@ -38,7 +38,7 @@ def route_of(report: JsonObject) -> str | None:
         return "taskvine"
     if any(key in report for key in _WMCORE_KEYS):
         return "wmcore"
-    if is_gpustack_worker(report) or "pagination" in report:
+    if resembles_gpustack_worker(report) or "pagination" in report:
         return "gpustack"
     return _native_route_of(report)
 
@@ -46,7 +46,7 @@ def route_of(report: JsonObject) -> str | None:
 def misdirected(route: str | None, expected: str) -> RejectedReportError:
     """The rejection of a report that is not what `expected` describes, and may belong on `route`."""
     advice = f": send it to /v1/ingest/{route}" if route else ""
-    return RejectedReportError(f"this is not {expected}{advice}")
+    return RejectedReportError(f"this is not {expected}{advice}", "wrong_route")
 
 
 def _native_route_of(report: JsonObject) -> str | None:

@@ -52,12 +52,16 @@ SELECT id FROM attempts WHERE id = ANY($1) AND outcome IS NULL ORDER BY id FOR U
 -- A first sighting before $3 stands: retention dropped that sample, and nobody deleted it.
 WITH remaining AS (
     SELECT attempt_id, min(time) AS first, max(time) AS last, max(received_at) AS received,
-        max(rss_bytes) AS rss, max(gpu_memory_bytes) AS gpu_memory
+        max(rss_bytes) AS rss, max(gpu_memory_bytes) AS gpu_memory, range_agg(reach_of(time, time)) AS reach
     FROM frame_samples WHERE pool = $1 AND attempt_id = ANY($2) GROUP BY attempt_id
 ), kept AS (
     UPDATE attempts SET first_observed_at = CASE WHEN first_observed_at < $3 THEN first_observed_at ELSE first END,
         filed_at = coalesce(started_at, CASE WHEN first_observed_at < $3 THEN first_observed_at ELSE first END),
-        observed_at = last, received_at = received, peak_rss_bytes = rss, peak_gpu_memory_bytes = gpu_memory
+        observed_at = last, received_at = received, peak_rss_bytes = rss, peak_gpu_memory_bytes = gpu_memory,
+        reach = remaining.reach + (
+            SELECT coalesce(range_agg(stretch * tstzrange(NULL, $3 + longest_gap())), '{}')
+            FROM unnest(coalesce(attempts.reach, reach_of(first_observed_at, greatest(first_observed_at, observed_at)))) stretch
+            WHERE lower(stretch) < $3)
     FROM remaining WHERE id = attempt_id
 )
 DELETE FROM attempts WHERE id = ANY($2) AND id NOT IN (SELECT attempt_id FROM remaining);

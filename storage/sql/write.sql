@@ -69,7 +69,7 @@ INSERT INTO attempts AS old (
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 ON CONFLICT (id) DO UPDATE SET (
     filed_at, first_observed_at, observed_at, received_at, worker, project, user_name, name, part, started_at,
-    cores, gpus, devices, peak_rss_bytes, peak_gpu_memory_bytes
+    cores, gpus, devices, peak_rss_bytes, peak_gpu_memory_bytes, reach
 ) = (
     SELECT coalesce((late).started_at, (early).started_at,
                     least(old.first_observed_at, excluded.first_observed_at)),
@@ -80,7 +80,12 @@ ON CONFLICT (id) DO UPDATE SET (
         coalesce((late).cores, (early).cores), coalesce((late).gpus, (early).gpus),
         coalesce((late).devices, (early).devices),
         greatest(old.peak_rss_bytes, excluded.peak_rss_bytes),
-        greatest(old.peak_gpu_memory_bytes, excluded.peak_gpu_memory_bytes)
+        greatest(old.peak_gpu_memory_bytes, excluded.peak_gpu_memory_bytes),
+        CASE WHEN old.reach IS NOT NULL OR excluded.observed_at
+                NOT BETWEEN old.first_observed_at - longest_gap() AND old.observed_at + longest_gap()
+            THEN coalesce(old.reach, reach_of(old.first_observed_at, old.observed_at))
+                + reach_of(excluded.observed_at, excluded.observed_at)
+        END
     FROM (
         SELECT CASE WHEN excluded.observed_at > old.observed_at THEN excluded::attempts ELSE old END AS late,
                CASE WHEN excluded.observed_at > old.observed_at THEN old ELSE excluded::attempts END AS early

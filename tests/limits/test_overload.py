@@ -11,7 +11,7 @@ import uvicorn
 from api import bodies, connections, polling
 from api.problems import HttpError
 from models import limits
-from storage import database, writer
+from storage import pools, writer
 from tests.limits.wire import UPLOAD, first_to_answer, locked, open_request, read_reply
 from tests.support.calls import eventually, send
 from tests.support.processes import DEADLINE_SECONDS, wait_until
@@ -51,8 +51,8 @@ def test_slow_queries_are_shed_and_starve_nothing(start_server, any_database_url
     server = start_server(any_database_url, query_timeout="10m")
     request = b"GET /v1/queues/history HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with locked(server.database_url, "demand_slots") as waiting:
-        slow = [begin(server, request) for _ in range(database.MAX_WAITING_QUERIES + 50)]
-        assert_shed(read_reply(first_to_answer(slow)), 503, f"limit of {database.MAX_WAITING_QUERIES} waiting queries")
+        slow = [begin(server, request) for _ in range(pools.MAX_WAITING_QUERIES + 50)]
+        assert_shed(read_reply(first_to_answer(slow)), 503, f"limit of {pools.MAX_WAITING_QUERIES} waiting queries")
         wait_until(waiting, "the slow queries")
         assert_ingest_and_now_work(server, pool)
         assert waiting()

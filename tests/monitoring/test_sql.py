@@ -12,7 +12,7 @@ import pytest
 from models.timeline import SLOT, floor
 from tests.support import fleets
 from tests.support.calls import get, refresh, send
-from tests.support.clusters import fetch
+from tests.support.clusters import as_superuser, fetch
 from tests.support.processes import wait_until
 from tests.support.servers import Server
 
@@ -51,7 +51,7 @@ def reporting(cluster):
             send(server, "queues", {"name": "fast", "tasks_waiting": 6}, pool="lab", observed_at=time)
         refresh(server)
         for statement in GRANTS.strip().splitlines():
-            fetch(url, statement)
+            fetch(as_superuser(url), statement)
         reader, count = re.subn(
             r"(?<=://)\w+@|(?<=user=)\w+", lambda old: "fleetgauge_reader" + "@" * ("@" in old[0]), url
         )

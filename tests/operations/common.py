@@ -10,7 +10,8 @@ from math import isclose
 import asyncpg
 
 from storage import upkeep
-from storage.database import Pool
+from storage.database import Database
+from storage.pools import Pool
 from tests.support import fleets, plain
 from tests.support.calls import get, refresh, send
 from tests.support.clusters import fetch
@@ -72,7 +73,7 @@ def refusal(*arguments, **settings):
 
 def run_upkeep(url, work, *arguments):
     async def run():
-        pool = await Pool.open(url, 1, timedelta(minutes=1), keep_statements=False)
+        pool = await Pool.open(Database(url), 1)
         try:
             await work(pool, *arguments)
         finally:

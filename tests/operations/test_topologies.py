@@ -28,7 +28,7 @@ from tests.operations.common import (
 )
 from tests.operations.traffic import Traffic
 from tests.support.calls import eventually, get, refresh, send
-from tests.support.clusters import ScratchCluster, fetch
+from tests.support.clusters import OWNER, ScratchCluster, fetch
 from tests.support.processes import free_port, wait_until
 from tests.support.servers import Server
 
@@ -44,7 +44,7 @@ def pgbouncer(cluster):
         account.take(Path(folder))
         settings = Path(folder, "pgbouncer.ini")
         settings.write_text(
-            f"[databases]\n* = host=127.0.0.1 port={cluster.port} user=fleetgauge\n"
+            f"[databases]\n* = host=127.0.0.1 port={cluster.port} user={OWNER}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
             # Each transaction gets another connection, on which nothing of the last one is left.
             "pool_mode = transaction\ndefault_pool_size = 10\nserver_round_robin = 1\n"
@@ -141,7 +141,9 @@ def test_history_reads_from_a_replica(primary):
         check_history(server, merged(reports, later))
 
         replica.kill()
-        assert server.http.get("/v1/usage").status_code == 503
+        assert server.http.get("/v1/usage").json()["code"] == "database_unavailable"
+        for path in ("findings", "jobs", "capacity", "status"):
+            get(server, path)
         assert send(server, "workers", {"name": "current"})["accepted"] == 1 and server.is_ready()
         replica.start()
         refresh(server)
@@ -163,7 +165,7 @@ def test_promoting_a_synchronous_standby_loses_nothing_acknowledged(primary):
         primary.settings["synchronous_standby_names"] = "*"
         primary.restart()
         hosts = f"127.0.0.1:{primary.port},127.0.0.1:{standby.port}"
-        with Server(f"postgresql://fleetgauge@{hosts}/fleet?target_session_attrs=primary", workers=2) as server:
+        with Server(f"postgresql://{OWNER}@{hosts}/fleet?target_session_attrs=primary", workers=2) as server:
             with Traffic(server.url) as traffic:
                 traffic.wait_for_progress(40)
                 primary.kill()
@@ -183,7 +185,7 @@ def test_a_duplicate_is_acknowledged_only_once_the_standby_has_it(any_cluster):
     with (
         ScratchCluster(any_cluster.engine, tcp=True) as primary,
         standby_of(primary) as standby,
-        Server(primary.url()) as server,
+        Server(primary.create_database()) as server,
         ThreadPoolExecutor(1) as client,
     ):
         standby.stop()

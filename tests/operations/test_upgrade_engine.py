@@ -16,7 +16,7 @@ from tests.operations.common import (
     value,
 )
 from tests.support.calls import get
-from tests.support.clusters import ScratchCluster, fetch
+from tests.support.clusters import OWNER, ScratchCluster, fetch
 from tests.support.engines import selected_engines
 from tests.support.manual import run_shell
 
@@ -36,7 +36,7 @@ def offer(cluster, engine):
 def as_reader(url):
     """What a dashboard's role sees."""
     names = [row[0] for row in fetch(url, REPORTING)] + ["own_view", "gpu_hours"]
-    reader = url.replace("//fleetgauge@", "//reader@")
+    reader = url.replace(f"//{OWNER}@", "//reader@")
     return {name: value(reader, f"SELECT count(*) FROM {name}") for name in names}
 
 
@@ -52,8 +52,8 @@ def test_upgrade_keeps_answers_views_and_grants(old, new, start_server, tmp_path
         server = start_server(url)
         load(server, reports)
         expire(url)
+        fetch(cluster.url(), "CREATE ROLE reader LOGIN")
         for statement in (
-            "CREATE ROLE reader LOGIN",
             "CREATE VIEW own_view WITH (security_barrier) AS SELECT * FROM worker_slots",
             "GRANT USAGE ON SCHEMA reporting TO reader",
             "GRANT SELECT ON ALL TABLES IN SCHEMA reporting TO reader",

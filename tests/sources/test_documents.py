@@ -28,7 +28,7 @@ PRETTY_A = json.dumps(A, indent=2)
         f"\ufeff{LINE_A}\n\ufeff{LINE_B}\n\x1a",
         f"\x1e{LINE_A}\n\x1e{LINE_B}\n",
         f"{PRETTY_A}\n{LINE_B}",
-        f"[rack 4] reports\n\n{PRETTY_A}\nand the next:\n  {LINE_B}\n[me@login ~]$ ",
+        f"[rack 4] reports\n\n{PRETTY_A}\n  {LINE_B}\n[me@login ~]$ ",
         f"```json\n[{PRETTY_A},\n{LINE_B}]\n```",
     ],
 )

@@ -14,6 +14,13 @@ from storage.embedded.cluster import DATABASE, USER
 from tests.support.engines import available_engines
 from tests.support.processes import family_of, free_port, kill_all
 
+OWNER = "app"
+"""An ordinary role, which owns every database that a test is given."""
+
+
+def as_superuser(url):
+    return url.replace(f"//{OWNER}@", f"//{USER}@")
+
 
 def fetch(url, query, *arguments):
     """Runs one statement on a connection of its own, and returns its rows."""
@@ -44,7 +51,10 @@ class ScratchCluster(Cluster):
 
     def __enter__(self):
         try:
+            is_new = not self.data.exists()
             self.start()
+            if is_new:
+                fetch(self.url(), f"CREATE ROLE {OWNER} LOGIN")
         except BaseException:
             self.remove()
             raise
@@ -54,7 +64,9 @@ class ScratchCluster(Cluster):
         self.remove()
 
     def url(self, database=DATABASE):
-        return f"postgresql://{USER}@127.0.0.1:{self.port}/{database}" if self.port else super().url(database)
+        """With no database named, it is the superuser's."""
+        url = f"postgresql://{USER}@127.0.0.1:{self.port}/{database}" if self.port else super().url(database)
+        return url if database == DATABASE else url.replace(f"//{USER}@", f"//{OWNER}@")
 
     def create_database(self, name=None):
         """Returns the URL of a new, empty database.
@@ -65,7 +77,7 @@ class ScratchCluster(Cluster):
         name = name or f"test_{uuid.uuid4().hex[:12]}"
         has_icu = fetch(self.url(), "SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'en-US-x-icu'")
         locale = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" if has_icu and self.engine != "postgresql" else ""
-        fetch(self.url(), f'CREATE DATABASE "{name}" TEMPLATE template0 {locale}')
+        fetch(self.url(), f'CREATE DATABASE "{name}" OWNER {OWNER} TEMPLATE template0 {locale}')
         return self.url(name)
 
     def drop_database(self, url):

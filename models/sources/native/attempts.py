@@ -56,7 +56,10 @@ def _convert_job(report: JsonObject, fields: Fields) -> Report:
     job.details = _details(report, fields)
     _complete_times(job, fields)
     if not has_id:
-        fields.warn("id is missing, so the attempt is known by its content: an equal one would count as a duplicate")
+        fields.warn(
+            "value_assumed",
+            "id is missing, so the attempt is known by its content: an equal one would count as a duplicate",
+        )
         job.key = content_key([report.get("observed_at") and job.observed_at, *_identifying_fields(job)])
     return Report(completion=job)
 

@@ -74,6 +74,9 @@ class DeviceInput(Device, kw_only=True, forbid_unknown_fields=True, gc=False):
     power_watts: Annotated[
         Annotated[float, Meta(ge=0, le=limits.MAX_WATTS)] | None, Meta(description="Power draw, in watts.")
     ] = None
+    allocated: Annotated[
+        bool | None, Meta(description="True if work has all of it, however much memory that uses; false if none has.")
+    ] = None
 
 
 _Devices = Annotated[list[DeviceInput], Meta(max_length=limits.DEVICES_PER_WORKER)]
@@ -197,7 +200,7 @@ def known(value: Any, shape: type[Struct], field: str, fields: Fields) -> JsonOb
     section = fields.section(value, field)
     for key in section:
         if key not in shape.__struct_fields__:
-            fields.warn(f"unknown key {shown(key)}{field and ' in '}{field} is ignored")
+            fields.warn("unknown_key", f"unknown key {shown(key)}{field and ' in '}{field} is ignored")
     return section
 
 

@@ -94,6 +94,8 @@ def _from_clean(sent: WorkerInput, fields: Fields) -> Worker:
         unified_memory=sent.unified_memory,
         devices=devices,
     )
+    if fields.context.is_ahead(worker.observed_at):
+        raise _NotCleanError
     _complete(worker, sent.gpus, sent.gpu_memory_bytes, lists_devices=sent.devices is not None)
     if worker.state != "ready":
         settle_state(worker)
@@ -102,7 +104,9 @@ def _from_clean(sent: WorkerInput, fields: Fields) -> Worker:
 
 def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None, *, lists_devices: bool) -> None:
     """Fill in what follows from the rest."""
-    memories = [device.memory_bytes for device in worker.devices]
+    memories = [
+        device.memory_bytes if device.allocated is None else _memory_by_allocation(device) for device in worker.devices
+    ]
     for resource in (*memories, worker.cores, worker.memory_bytes, worker.disk_bytes, gpus, gpu_memory):
         if resource is not None and (total := resource.total) is not None:
             if resource.used is not None and resource.used > total:
@@ -111,7 +115,7 @@ def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None
                 resource.available = resource.remainder()
     amounts = list(zip(*map(astuple, memories), strict=True))
     if gpus is None and lists_devices:
-        allocations = amounts[1] if amounts else ()
+        allocations = [device.allocated or device.memory_bytes.allocated for device in worker.devices]
         count, unknown = len(allocations), allocations.count(None)
         taken = count - unknown - allocations.count(0)
         gpus = Resource(count, None if 0 < count == unknown else taken, None, count - taken)
@@ -119,6 +123,18 @@ def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None
         gpu_memory = Resource(*[None if one.count(None) == len(one) else sum(filter(None, one)) for one in amounts])
     worker.gpus = gpus or worker.gpus
     worker.gpu_memory_bytes = gpu_memory or worker.gpu_memory_bytes
+
+
+def _memory_by_allocation(device: Device) -> Resource:
+    """The memory of a device that says whether it is allocated."""
+    memory = device.memory_bytes
+    if not device.allocated:
+        memory.allocated = memory.allocated or 0
+        return memory
+    memory.allocated = memory.allocated or None
+    if memory.available is None and memory.total is not None:
+        memory.available = 0
+    return memory
 
 
 def _convert_worker(report: JsonObject, fields: Fields) -> Report:
@@ -178,7 +194,7 @@ def _devices(value: Any, fields: Fields) -> list[Device]:
         sent = known(item, DeviceInput, path, fields)
         key = fields.name(sent.get("key"), f"{path}.key")
         if key in devices:
-            fields.warn(f"{path} repeats the key {shown(key)}: the first one stands")
+            fields.warn("item_left_out", f"{path} repeats the key {shown(key)}: the first one stands")
             continue
         devices[key] = Device(
             key=key,
@@ -192,6 +208,7 @@ def _devices(value: Any, fields: Fields) -> list[Device]:
                 sent.get("temperature_celsius"), f"{path}.temperature_celsius", limits.MAX_CELSIUS
             ),
             power_watts=fields.number(sent.get("power_watts"), f"{path}.power_watts", limits.MAX_WATTS),
+            allocated=fields.answer(sent.get("allocated"), f"{path}.allocated"),
         )
     return list(devices.values())
 

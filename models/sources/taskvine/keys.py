@@ -53,6 +53,7 @@ ATTRIBUTES = (
     "framework",
     "my_manager",
 )
+EARLIER_NAMES = {"my_manager": "my_master"}
 _PER_RESOURCE = ("{}_total", "{}_inuse", "tasks_total_{}", "capacity_{}")
 
 READ = frozenset(
@@ -64,5 +65,6 @@ READ = frozenset(
         *COUNTS,
         *MICROSECONDS,
         *ATTRIBUTES,
+        *EARLIER_NAMES.values(),
     )
 )

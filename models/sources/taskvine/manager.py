@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from models import limits
+from models import foremen, limits
 from models.errors import RejectedReportError
 from models.records import CapacityEstimate, Category, Demand, JsonObject, Queue, Report, Resource, Worker
 from models.sources.fields import Fields, shown
@@ -60,6 +60,8 @@ def convert(record: JsonObject, fields: Fields) -> Report | None:
         categories=_categories(record, fields),
         attributes=_attributes(record, fields),
     )
+    if foremen.is_foreman(queue):
+        foremen.set_figures_aside(worker, queue)
     return Report(worker=worker, queue=queue)
 
 
@@ -70,7 +72,9 @@ def _record_type(record: JsonObject) -> str:
     if isinstance(kind, str) and kind.strip() and route != "wmcore":
         return kind.strip()
     if "addrport" in record or "address_port" in record:
-        raise RejectedReportError("this describes one worker, and type is missing: send its manager's record instead")
+        raise RejectedReportError(
+            "this describes one worker, and type is missing: send its manager's record instead", "wrong_route"
+        )
     problem = "is missing" if kind is None else f"is {shown(kind)}"
     # A manager's record that has lost its type resembles one of our own queues.
     other_route = None if route == "taskvine" or "starttime" in record else route
@@ -82,7 +86,7 @@ def _name(record: JsonObject, fields: Fields) -> str:
     host = fields.name(record.get(key) or fields.context.sender, "name" if key == "name" else "name or address")
     port = fields.integer(record.get("port"), "port", 65535)
     if port is None:
-        fields.warn("port is unknown: the manager is named by its host alone")
+        fields.warn("value_assumed", "port is unknown: the manager is named by its host alone")
         return host
     return fields.name(f"{host}:{port}", key)
 
@@ -92,7 +96,7 @@ def _start(record: JsonObject, fields: Fields) -> datetime | None:
         start = fields.time(record.get("starttime"), "starttime")
         return start and fields.storable_time(start, "starttime")
     except RejectedReportError as error:
-        fields.warn(f"{error}: stored as unknown")
+        fields.warn("value_discarded", f"{error}: stored as unknown")
         return None
 
 
@@ -103,8 +107,9 @@ def _observed_at(record: JsonObject, started_at: datetime | None, fields: Fields
     if heard and started_at and heard < started_at:
         # The catalog's history does not log changes of lastheardfrom, so it may be that of an earlier run.
         fields.warn(
+            "value_assumed",
             f"lastheardfrom is {format_time(heard)}, before starttime: the sample is dated {format_time(started_at)}. "
-            "For a page from the catalog's history, pass its time as observed_at"
+            "For a page from the catalog's history, pass its time as observed_at",
         )
         return started_at
     return fields.observed_at(record, heard, "lastheardfrom")
@@ -152,7 +157,7 @@ def _counters(record: JsonObject, fields: Fields) -> dict[str, float | None]:
 def _attributes(record: JsonObject, fields: Fields) -> dict[str, str]:
     attributes = {}
     for key in keys.ATTRIBUTES:
-        if isinstance(value := record.get(key), float):
+        if isinstance(value := record.get(key, record.get(keys.EARLIER_NAMES.get(key, key))), float):
             value = plain(value)
         if text := fields.text(str(value).lower() if isinstance(value, bool) else value, key):
             attributes[key] = text
@@ -162,7 +167,7 @@ def _attributes(record: JsonObject, fields: Fields) -> dict[str, str]:
 def _categories(record: JsonObject, fields: Fields) -> list[Category]:
     items = fields.items(record.get("categories"), "categories")
     if len(items) > _CATEGORIES_PER_QUEUE:
-        fields.warn(f"categories has {len(items)} items: only the first {_CATEGORIES_PER_QUEUE} are kept")
+        fields.warn("value_cut", f"categories has {len(items)} items: only the first {_CATEGORIES_PER_QUEUE} are kept")
     return [
         _category(category, f"categories[{index}].", fields)
         for index, item in enumerate(items[:_CATEGORIES_PER_QUEUE])

@@ -113,7 +113,7 @@ def _exit_code(errors: list[JobError]) -> int:
 
 def _details(steps: list[Step], errors: list[JobError], fields: Fields) -> Details:
     if len(errors) > _ERRORS_PER_JOB:
-        fields.warn(f"the report has {len(errors)} errors: only the first {_ERRORS_PER_JOB} are kept")
+        fields.warn("value_cut", f"the report has {len(errors)} errors: only the first {_ERRORS_PER_JOB} are kept")
     return Details(
         steps=steps,
         errors=errors[:_ERRORS_PER_JOB],

@@ -1,12 +1,12 @@
 """Finding which of WMCore's forms a body is in, and splitting it into reports."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from models import limits
 from models.errors import InputError, TooLargeError, UnsupportedFormatError
-from models.sources.documents import BrokenReport, check_report_count, json_reports, to_text
+from models.sources.documents import BrokenReport, json_reports, to_text
 from models.sources.wmcore import cmssw_xml, printed
 
 # Protocols 2 and later have a header; 0 and 1 begin by naming a class, or with an empty container.
@@ -22,7 +22,7 @@ _FIRST_FORM = re.compile(
 _LIST_KEYS = ("rows", "docs", "data")
 
 
-def job_reports(body: bytes) -> list[Any]:
+def job_reports(body: bytes) -> Iterable[Any]:
     if _PICKLE.match(body):
         raise UnsupportedFormatError(
             "the body is a Python pickle, which the server never loads: "
@@ -42,9 +42,7 @@ def job_reports(body: bytes) -> list[Any]:
         return reports
     if first is None and text.strip() and not text.lstrip().startswith(("{", "[")):
         raise InputError(f"the body is not a job report as printed text, JSON or XML: it begins {text.lstrip()[:40]!r}")
-    reports = [report for document in json_reports(body) for report in _unlisted(document)]
-    check_report_count(len(reports))
-    return reports
+    return (report for document in json_reports(body) for report in _unlisted(document))
 
 
 def _unlisted(document: Any) -> Iterator[Any]:

@@ -62,7 +62,9 @@ def job_of(document: JsonObject, fields: Fields) -> Job | None:
     if isinstance(steps, dict | list) and (document.keys() & {"task", "meta_data", "WMTiming"} or _has_status(steps)):
         return _from_json(document, _archive_envelope(fields.section(document.get("meta_data"), "meta_data")), fields)
     if document.keys() >= {"id", "key", "value"}:
-        raise RejectedReportError("the CouchDB row holds no job report in doc: query the view with include_docs=true")
+        raise RejectedReportError(
+            "the CouchDB row holds no job report in doc: query the view with include_docs=true", "unreadable_report"
+        )
     route = route_of(document)
     expected = f"a WMCore job report (with steps, fwjr or {ROOT} as WMCore writes them)"
     raise misdirected(None if route == "wmcore" else route, expected)
@@ -152,7 +154,9 @@ def _from_tree(tree: JsonObject, fields: Fields) -> Job:
     steps: dict[str, JsonObject] = {}
     for name in map(unwrap, fields.items(names, f"{ROOT}.steps", _STEPS_PER_JOB)):
         if not isinstance(name, str) or not isinstance(tree.get(name), dict):
-            raise RejectedReportError(f"{ROOT}.steps names {shown(name)}, which the report lacks: it is incomplete")
+            raise RejectedReportError(
+                f"{ROOT}.steps names {shown(name)}, which the report lacks: it is incomplete", "unreadable_report"
+            )
         if name not in steps:
             steps[name] = _tree_step(tree[name])
     return Job(

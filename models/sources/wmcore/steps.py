@@ -31,7 +31,7 @@ def read_time(value: Any, field: str, fields: Fields) -> datetime | None:
 
 def read_step(name: str, step: JsonObject, fields: Fields) -> Step:
     if "status" not in step:
-        fields.warn(f"{name}.status is missing: the step counts as failed")
+        fields.warn("value_assumed", f"{name}.status is missing: the step counts as failed")
     metrics = Metrics(name, step, fields)
     return Step(
         name=name,
