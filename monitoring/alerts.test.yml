@@ -19,7 +19,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, instance: b}
-            exp_annotations: {summary: A Fleetgauge server cannot reach its database.}
+            exp_annotations: {summary: The database of a Fleetgauge server cannot take reports.}
 
   - name: nothing is scraped at all
     interval: 1m

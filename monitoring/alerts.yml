@@ -12,7 +12,7 @@ groups:
         expr: fleetgauge_database_up == 0
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: A Fleetgauge server cannot reach its database.}
+        annotations: {summary: The database of a Fleetgauge server cannot take reports.}
       - alert: FleetgaugeHistoryLags
         expr: max by (job) (fleetgauge_aggregate_lag_seconds) > 300
         for: 15m

@@ -1,6 +1,7 @@
 """`fleetgauge serve` as a process: what it says, how it fails, and how it ends."""
 
 import os
+import re
 import signal
 import socket
 from importlib.metadata import version
@@ -57,6 +58,17 @@ def test_a_secret_in_a_dotenv_file_is_checked_but_not_shown(embedded, tmp_path):
     line = error_line(run_command("serve", "--port", "0", cwd=tmp_path, data_dir=embedded.folder))
     assert "FLEETGAUGE_ADMIN_TOKEN" in line
     assert "s3cret" not in line
+
+
+def test_a_name_that_is_no_setting_draws_a_warning_with_the_nearest(embedded, tmp_path):
+    (tmp_path / ".env").write_text("\ufefffleetgauge_retension=90d\r\nPOSTGRES_PASSWORD=a\nFLEETGAUGE_TOKEN=b\n")
+    others = {"url": "http://127.0.0.1", "test_engines": "postgresql", "service_host": "10.0.0.1", "port_80_tcp": "a"}
+    result = run_command("token", "list", cwd=tmp_path, data_dir=embedded.folder, db_url="s3cret", **others)
+    assert [re.findall(r"FLEETGAUGE_(\w+)", line) for line in result.stderr.splitlines() if "warning" in line] == [
+        ["DB_URL", "DATABASE_URL"],
+        ["RETENSION", "RETENTION"],
+    ]
+    assert "s3cret" not in result.stderr
 
 
 def test_a_data_dir_that_is_a_file(tmp_path):

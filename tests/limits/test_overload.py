@@ -61,15 +61,10 @@ def test_slow_queries_are_shed_and_starve_nothing(start_server, any_database_url
 
 def test_query_time(start_server, any_database_url):
     server = start_server(any_database_url, query_timeout="1s")
-
-    def timed_out():
-        # On a busy machine the server may give up on the database before the database gives up on the query.
-        reply = server.http.get("/v1/queues/history")
-        assert_shed(reply, 503, "time")
-        return "FLEETGAUGE_QUERY_TIMEOUT" in reply.text
-
     with locked(server.database_url, "demand_slots"):
-        wait_until(timed_out, "the time limit")
+        reply = server.http.get("/v1/queues/history")
+    assert_shed(reply, 503, "FLEETGAUGE_QUERY_TIMEOUT")
+    assert reply.json()["code"] == "query_timeout"
 
 
 def test_queued_writes_are_shed_and_a_backfill_holds_up_no_host(server, begin, pool):

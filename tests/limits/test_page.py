@@ -12,7 +12,7 @@ from models.sources import documents
 from models.sources.native import attempts
 from models.sources.taskvine import forms
 from models.units import parse_duration
-from storage import database, writer
+from storage import pools, writer
 from tests.limits.test_memory import CAP_MIB
 from tests.limits.test_requests import NESTING
 
@@ -42,7 +42,8 @@ ROWS = {
     "Frames": limits.FRAMES_PER_WORKER,
     "Steps": attempts._MOST_STEPS,
     "Length of a finished": limits.ATTEMPT_LENGTH,
-    "Time ahead": limits.CLOCK_SKEW,
+    "Time ahead of": limits.CLOCK_SKEW,
+    "Time ahead that draws no warning": limits.UNREMARKED_CLOCK_SKEW,
     "Points": limits.POINTS_PER_REPLY,
     "Rows": limits.CSV_ROWS,
     "Items of a page": paging.Limit.__metadata__[0].schema["maximum"],
@@ -53,8 +54,8 @@ ROWS = {
     "Further room": bodies.ROOM_FOR_SMALL_BYTES,
     "Reports queued": writer.MAX_QUEUED_REPORTS,
     "Query time": Settings.model_fields["query_timeout"].default,
-    "Queries": database.MAX_WAITING_QUERIES,
-    "Wait for": database._WAIT_SECONDS,
+    "Queries": pools.MAX_WAITING_QUERIES,
+    "Wait for": pools._WAIT_SECONDS,
     "Long polls": polling.MAX_HELD_REQUESTS,
 }
 

@@ -44,14 +44,21 @@ def test_every_reply_has_a_request_id(any_server, given, is_kept):
 def test_a_crash_is_found_by_its_request_id(start_server, any_database_url):
     server = start_server(any_database_url)
     fetch(any_database_url, "ALTER TABLE attempts RENAME TO mislaid")
-    reply = server.http.get(f"/v1/jobs/{'0' * 32}")
-    identifier = reply.headers["x-request-id"]
-    assert reply.status_code == 500
-    assert identifier in reply.json()["detail"]
-    assert "attempts" not in reply.text
-    [line] = [line for line in lines(server) if line.get("request_id") == identifier]
-    assert (line["level"], line["process"]) == ("error", server.workers[0].pid)
-    assert '"attempts" does not exist' in line["exception"]
+
+    def logged_exception(path):
+        reply = server.http.get(path)
+        identifier = reply.headers["x-request-id"]
+        assert (reply.status_code, reply.json()["code"]) == (500, "internal_error")
+        assert identifier in reply.json()["detail"]
+        assert "attempts" not in reply.text
+        [line] = [line for line in lines(server) if line.get("request_id") == identifier]
+        assert (line["level"], line["process"]) == ("error", server.workers[0].pid)
+        assert '"attempts" does not exist' in line["exception"]
+        return line["exception"]
+
+    repeated = [logged_exception(f"/v1/jobs/{'0' * 32}") for _ in range(10 * LINES_PER_MINUTE)]
+    assert "Traceback" in repeated[0] and not all("Traceback" in one for one in repeated)
+    assert "Traceback" in logged_exception(f"/v1/jobs/{'0' * 32}/samples")
 
 
 def test_the_libraries_lines_are_structured_too(start_server, any_database_url):
@@ -67,6 +74,7 @@ def test_the_libraries_lines_are_structured_too(start_server, any_database_url):
 
 def test_an_outage_is_neither_silent_nor_a_flood(any_cluster):
     with ScratchCluster(any_cluster.engine) as cluster, Server(cluster.create_database()) as server:
+        get(server, "capacity")  # A process that has never read the tokens can serve no metrics either.
         cluster.stop()
         wait_until(lambda: any("refresh failed" in line["message"] for line in lines(server)), "word of the outage")
         wait_until(lambda: server.http.get("/v1/capacity").status_code == 503, "the last answer to expire")

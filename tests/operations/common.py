@@ -104,7 +104,8 @@ def compress(url):
 
 
 def uncompressed_chunks(url):
-    chunks = "series, show_chunks(name::regclass) one"
+    schema = value(url, "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'timescaledb'")
+    chunks = f"series, {schema}.show_chunks(name::regclass) one"
     return value(url, f"SELECT count(*) FROM {chunks} WHERE _timescaledb_functions.chunk_status(one) <> 1")
 
 

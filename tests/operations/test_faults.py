@@ -3,15 +3,13 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-
-import psutil
+from contextlib import ExitStack, contextmanager
 
 from tests.operations.common import check_history, session, value
 from tests.operations.traffic import Traffic
 from tests.support.calls import refresh
 from tests.support.clusters import ScratchCluster, fetch
-from tests.support.processes import family_of, kill_all, wait_until
+from tests.support.processes import kill_all, wait_until
 from tests.support.servers import Server
 
 ROUNDS = int(os.environ.get("FLEETGAUGE_TEST_FAULT_ROUNDS", "1"))
@@ -52,25 +50,14 @@ def cut_the_connections(server, cluster):
 
 
 def freeze_the_database(server, cluster):
-    postmaster = psutil.Process(cluster.pid)
-    try:
-        with away(server):
-            postmaster.suspend()  # First, so that it starts no more.
-            signal_all(family_of(cluster.pid), psutil.Process.suspend)
-    finally:
-        signal_all(family_of(cluster.pid), psutil.Process.resume)
+    with ExitStack() as thaw, away(server):
+        thaw.enter_context(cluster.frozen())
 
 
 FAULTS = (
     *(kill_a_process, kill_the_server, kill_the_database, kill_the_refresher),
     *(cut_the_refresh, cut_the_connections, freeze_the_database),
 )
-
-
-def signal_all(processes, send):
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            send(process)
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """A database that gains the extension or the Community licence, and one that loses them."""
 
+import asyncio
+
 import pytest
 
+from storage import backup, engines, schema, upgrade
+from storage.errors import StorageError
 from tests.operations.common import (
     answers,
     check_history,
@@ -15,6 +19,7 @@ from tests.operations.common import (
     two_days,
     value,
 )
+from tests.operations.record_release import RELEASES
 from tests.support.calls import get
 from tests.support.clusters import OWNER, ScratchCluster, fetch
 from tests.support.engines import selected_engines
@@ -98,3 +103,26 @@ def test_upgrade_keeps_answers_views_and_grants(old, new, start_server, tmp_path
         offer(cluster, old)
         for command in (("serve", "--port", "0"), ("backup", tmp_path / "file")):
             assert f"engine {new}, but its server now offers only {old}" in refusal(*command, database_url=url)
+
+
+@pytest.mark.parametrize("new", ["timescaledb-apache", "timescaledb"])
+def test_too_old_an_extension_is_refused_before_anything_changes(new, monkeypatch):
+    if new not in selected_engines():
+        pytest.skip(f"needs the engine {new}")
+    monkeypatch.setattr(engines.ENGINES[new], "oldest_timescaledb", (99, 0))
+
+    def assert_refused(work):
+        with pytest.raises(StorageError, match=rf"^TimescaleDB 2[\d.]+ is too old: the engine {new} needs 99\.0 .*$"):
+            asyncio.run(work)
+
+    with ScratchCluster(new, OFFERING["postgresql"]) as cluster:
+        used, empty = cluster.create_database(), cluster.create_database()
+        asyncio.run(schema.prepare(used))
+        offer(cluster, new)
+        assert_refused(upgrade.upgrade(used))
+        assert asyncio.run(schema.prepare(used)) == "postgresql"
+        assert_refused(schema.prepare(empty))
+        assert_refused(backup.restore(empty, RELEASES / "0.2.0" / "backup.zip"))
+        assert value(empty, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 0
+        for url in (used, empty):
+            assert value(url, "SELECT count(*) FROM pg_extension WHERE extname = 'timescaledb'") == 0

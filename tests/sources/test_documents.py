@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 
 from models import limits
 from models.errors import InputError, TooLargeError
+from models.sources import gpustack, native, taskvine
 from models.sources.documents import BrokenReport, inflate, json_reports, to_text
+from models.sources.fields import Context
 from tests.sources.mutation import quick
 
 A, B = {"name": "nöde", "sizes": [1, {"x": 2}]}, {"name": "b"}
@@ -125,3 +128,16 @@ def test_any_text_gives_reports_or_an_input_error(pieces, tail):
         assert str(error)
     else:
         assert reports == [] or not all(isinstance(report, BrokenReport) for report in reports)
+
+
+@pytest.mark.parametrize("read", [native.read_workers, native.read_queues, gpustack.read, taskvine.read])
+@pytest.mark.parametrize("stray", ["502 Bad Gateway", "<html>\n</html>", "}"])
+def test_a_line_between_reports_draws_a_warning(read, stray):
+    extra = {gpustack.read: {"state": "ready", "status": {}}, taskvine.read: {"type": "vine_manager", "port": 1}}
+    first, second = (json.dumps({"name": name} | extra.get(read, {})) for name in "ab")
+    context = Context(received_at=datetime(2025, 1, 1, tzinfo=UTC))
+    assert read(f"a title\n{first}\n{second}\n$ ".encode(), context).warnings == []
+    batch = read(f"{first}\n{stray}\n{second}\n".encode(), context)
+    assert ([report.index for report in batch.reports], batch.rejected) == ([0, 1], [])
+    [warning] = batch.warnings
+    assert (warning.index, warning.code, warning.message[:7]) == (1, "line_ignored", "line 2 ")

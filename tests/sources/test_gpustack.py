@@ -116,6 +116,22 @@ def test_state_and_time(changes, state, minute):
     assert box.gpus.available == (state == "ready")
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"name": "n1", "hostname": "n1", "state": "idle", "cpus": 64, "real_memory": 512000},
+        {"name": "n1", "hostname": "n1", "state": ["MIXED"], "partitions": ["gpu"]},
+        {"name": "n1", "hostname": "n1", "state": "free"},
+        {"name": "n1", "kind": "Node", "status": {"capacity": {"cpu": "8"}}},
+        {"name": "n1", "status": {"phase": "Running"}},
+    ],
+    ids=range(5),
+)
+def test_a_node_of_another_system_is_no_empty_worker(node):
+    batch = read(node)
+    assert (batch.reports, [one.code for one in batch.rejected]) == ([], ["wrong_route"])
+
+
 @pytest.mark.parametrize("status", [None, {}, {"cpu": {"total": 0}, "memory": {"total": 0, "allocated": 0}}])
 def test_missing_sections_are_unknown(status):
     box, warnings = read_one({"name": "bare", "state": "ready", "status": status})

@@ -355,3 +355,22 @@ def test_damaged_reports_never_crash(kind, data):
         with_odd_values(REPORTS[kind]) | with_odd_bytes(message(kind).SerializeToString(deterministic=True))
     )
     assert_refused_or_storable(READERS[kind], body, data.draw(st.sampled_from([JSON, BINARY])))
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_known"),
+    [
+        ({"attributes": {"SP_OS": "Windows"}}, False),
+        ({"tags": ["windows"]}, False),
+        ({"tags": ["windows"], "freeMcp": "1000"}, True),
+        ({}, True),
+    ],
+)
+def test_the_placeholder_disk_of_windows_is_unknown(changes, is_known):
+    report, _ = read_one("status", status(**{"totalMcp": "1048576", "freeMcp": "1048576"} | changes))
+    assert report.worker.disk_bytes.total == (2**30 if is_known else None)
+
+
+def test_a_host_of_another_system_is_no_empty_worker():
+    batch = read("status", {"host": {"name": "n1", "architecture": "x86_64"}, "agent": {"type": "other"}})
+    assert (batch.reports, [one.code for one in batch.rejected]) == ([], ["wrong_route"])

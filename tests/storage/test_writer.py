@@ -4,10 +4,18 @@ import asyncio
 import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import asyncpg
 import pytest
 
+from models.sources import native
+from models.sources.fields import Context
+from storage import schema
+from storage.commit import Fate
+from storage.database import Database
+from storage.pools import Pool
+from storage.writer import Writer
 from tests.support.calls import get, send
 from tests.support.clusters import fetch
 from tests.support.processes import wait_until
@@ -94,6 +102,29 @@ def test_a_request_that_the_database_refuses_does_not_sink_those_beside_it(start
         requests = while_writes_wait(any_database_url, lambda: [post("first")], queue_more)
     assert [request.result().status_code for request in requests] == [200, 200, 500, 200]
     assert {row[0] for row in fetch(any_database_url, "SELECT name FROM workers")} == {"first", "a", "b"}
+
+
+def test_what_a_shared_commit_stored_before_it_failed_is_no_duplicate(any_database_url):
+    now = datetime.now(UTC)
+
+    def reports(*workers):
+        return native.read_workers(json.dumps(workers).encode(), Context(received_at=now)).reports
+
+    async def write_together():
+        await schema.prepare(any_database_url)
+        pool = await Pool.open(Database(any_database_url), 1)
+        async with pool.writing() as connection:
+            await connection.execute("ALTER TABLE workers ADD CHECK (name <> 'refused')")
+        # More days than one transaction takes, so the first is committed before the last fails.
+        good = reports(*({"name": "a", "observed_at": f"2025-03-{day:02}"} for day in range(1, 21)))
+        bad = reports({"name": "refused", "observed_at": "2025-03-21"})
+        writer = Writer(pool, lambda seconds: None)
+        results = await asyncio.gather(writer.write(good, now), writer.write(bad, now), return_exceptions=True)
+        pool.close()
+        return results
+
+    fates, failure = asyncio.run(write_together())
+    assert fates == [Fate.ACCEPTED] * 20 and isinstance(failure, asyncpg.CheckViolationError)
 
 
 def test_a_body_is_read_by_its_bytes_whatever_its_headers_say(any_server, pool):

@@ -5,14 +5,16 @@ import shutil
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import asyncpg
+import psutil
 
 from storage.embedded import Cluster
 from storage.embedded.cluster import DATABASE, USER
 from tests.support.engines import available_engines
-from tests.support.processes import family_of, free_port, kill_all
+from tests.support.processes import family_of, free_port, kill_all, signal_all
 
 OWNER = "app"
 """An ordinary role, which owns every database that a test is given."""
@@ -87,6 +89,16 @@ class ScratchCluster(Cluster):
     def kill(self):
         """`kill -9` of every process. `start()` then recovers, at the same URL."""
         kill_all(family_of(self.pid))
+
+    @contextmanager
+    def frozen(self):
+        """SIGSTOP of every process, until the block ends."""
+        try:
+            psutil.Process(self.pid).suspend()  # First, so that it starts no more.
+            signal_all(family_of(self.pid), psutil.Process.suspend)
+            yield
+        finally:
+            signal_all(family_of(self.pid), psutil.Process.resume)
 
     def restart(self):
         self.stop()

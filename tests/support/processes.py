@@ -49,8 +49,12 @@ def wait_until_gone(processes):
     wait_until(lambda: not any(map(is_alive, processes)), f"the end of {processes}")
 
 
-def kill_all(processes):
+def signal_all(processes, send):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            process.kill()
+            send(process)
+
+
+def kill_all(processes):
+    signal_all(processes, psutil.Process.kill)
     wait_until_gone(processes)

@@ -13,6 +13,7 @@ _COMPRESSED = b"\x1a"
 _UPDATE_BYTES = 2**20  # The catalog's own limit.
 _HTTP_FAILURE = re.compile(r"\s*+HTTP/[0-9.]{1,3} ([45][0-9][0-9])\b")
 _HTML = re.compile(r"^[ \t]*+<(?:!doctype html|html|head|body|center|table|tr)\b", re.IGNORECASE | re.MULTILINE)
+_JSON_FIRST = re.compile(r'[\s\[]*+\{\s*+"')
 _JSON_LINE = re.compile(r"^[ \t\ufeff\x1e]*+[{\[]", re.MULTILINE)
 # Every record has a type, and only JSON quotes the key.
 _TYPE_ROW = re.compile(r"^[ \t|*]*+type\b[\s|:*]++\w++[ \t|]*+$", re.MULTILINE)
@@ -24,7 +25,8 @@ def catalog_records(body: bytes) -> list[Any]:
     text = to_text(body).replace("\0", "")
     if failure := _HTTP_FAILURE.match(text):
         raise InputError(f"the body is a saved HTTP response with status {failure[1]}, not a catalog record")
-    if _HTML.search(text):
+    # Among saved JSON records, HTML is only the error page of one failed request.
+    if _HTML.search(text) and not _JSON_FIRST.match(text):
         _check_size(text, "<,[{")
         return pages.from_html(text)
     # Browsers copy the padding of table cells as no-break spaces.
