@@ -13,9 +13,9 @@ SERVICE = "/report.RqdReportInterface/"
 
 
 class Web:
-    """`answer(request)` gives a status and a body, and optionally headers."""
+    """`answer(request)` gives a status and a body, and optionally headers. With `tls`, a context, it speaks HTTPS."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, tls=None):
         self.answer, self.requests = answer, []
         web = self
 
@@ -43,7 +43,9 @@ class Web:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self):
@@ -53,7 +55,8 @@ class Web:
 
 def passed_on(server, request):
     """What the real server answers to a request that a `Web` took."""
-    headers = {name: value for name, value in request.headers.items() if name.lower().startswith("content-")}
+    kept = ("content-", "authorization")
+    headers = {name: value for name, value in request.headers.items() if name.lower().startswith(kept)}
     reply = server.http.request(request.method, request.target, content=request.body, headers=headers)
     return reply.status_code, reply.content, {"Content-Type": reply.headers["Content-Type"]}
 
@@ -97,7 +100,8 @@ def gpustack_page(workers, request):
 
 
 def dcgm_lines(labels, **values):
-    """`GPU_UTIL=5` is the field DCGM_FI_DEV_GPU_UTIL."""
+    """`GPU_UTIL=5` is the field DCGM_FI_DEV_GPU_UTIL. A name that begins with `dcgm_` is whole."""
     text = ",".join(f'{name}="{value}"' for name, value in labels.items())
-    names = {name: f"DCGM_FI_{'PROF' if name.endswith('ACTIVE') else 'DEV'}_{name}" for name in values}
+    names = {name: f"DCGM_FI_{'PROF' if name.startswith('GR_') else 'DEV'}_{name}" for name in values}
+    names |= {name: name for name in values if name.startswith("dcgm_")}
     return "".join(f"# TYPE {names[name]} gauge\n{names[name]}{{{text}}} {value}\n" for name, value in values.items())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetgauge_client.cli.common import add_connection_options
-from fleetgauge_client.collect import options
+from fleetgauge_client.collect import access, options
 from fleetgauge_client.collect.notices import CollectorError
 
 _CUEBOT_PORT = 8443
@@ -88,10 +88,12 @@ def _taskvine(parser: argparse.ArgumentParser) -> None:
         help="receive the updates of managers that have this in CATALOG_HOST: UDP on PORT, TCP on PORT + 1",
     )
     parser.add_argument("--project", type=options.pattern, metavar="REGEX", help="only projects that match it whole")
+    access.add_options(parser)
 
 
 def _gpustack(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gpustack", type=options.web_address, required=True, metavar="URL", help="its server")
+    access.add_options(parser)
 
 
 def _wmcore(parser: argparse.ArgumentParser) -> None:
@@ -140,6 +142,7 @@ def _dcgm(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rename", type=options.pair, action="append", default=[], metavar="OLD=NEW", help="then replace this name"
     )
+    access.add_options(parser)
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -13,7 +13,10 @@ from urllib.parse import urlsplit
 import httpx
 
 from fleetgauge_client.collect import options
-from fleetgauge_client.collect.dcgm_metrics import devices_by_host
+from fleetgauge_client.collect.access import Access
+from fleetgauge_client.collect.dcgm_gaps import Gaps
+from fleetgauge_client.collect.dcgm_metrics import devices_of
+from fleetgauge_client.collect.dcgm_page import gpus_by_host
 from fleetgauge_client.collect.fetching import fetch, open_session
 from fleetgauge_client.collect.matching import NameCheck
 from fleetgauge_client.collect.notices import CollectorError
@@ -38,10 +41,11 @@ class _Readings(NamedTuple):
 
 def make_source(arguments: argparse.Namespace) -> Source:
     _targets(arguments)
+    access, gaps = Access.of(arguments), Gaps()
 
     def collect(outlet: Outlet) -> None:
         check = NameCheck(outlet, "--pool, --name-from, --short-names and --rename")
-        outlet.poll(lambda: _poll(arguments, outlet, check), arguments.interval)
+        outlet.poll(lambda: _poll(arguments, access, outlet, check, gaps), arguments.interval)
 
     return collect
 
@@ -69,11 +73,11 @@ def _targets(arguments: argparse.Namespace) -> list[_Target]:
     return list(targets.values())
 
 
-def _poll(arguments: argparse.Namespace, outlet: Outlet, check: NameCheck) -> None:
+def _poll(arguments: argparse.Namespace, access: Access, outlet: Outlet, check: NameCheck, gaps: Gaps) -> None:
     if not (targets := _targets(arguments)):
         raise CollectorError(f"{arguments.targets_file} lists no exporter")
     by_name = defaultdict(list)
-    for readings in asyncio.run(_scrape_all(targets, arguments, outlet)):
+    for readings in asyncio.run(_scrape_all(targets, arguments, access, outlet, gaps)):
         by_name[readings.name].append(readings)
     entries = []
     for name, (readings, *others) in by_name.items():
@@ -89,21 +93,28 @@ def _poll(arguments: argparse.Namespace, outlet: Outlet, check: NameCheck) -> No
     check.watch(by_name)
 
 
-async def _scrape_all(targets: list[_Target], arguments: argparse.Namespace, outlet: Outlet) -> list[_Readings]:
+async def _scrape_all(
+    targets: list[_Target], arguments: argparse.Namespace, access: Access, outlet: Outlet, gaps: Gaps
+) -> list[_Readings]:
     turns = asyncio.Semaphore(_SCRAPES_AT_ONCE)
 
     async def scrape(session: httpx.AsyncClient, target: _Target) -> list[_Readings]:
         try:
             async with turns:
                 body = await fetch(session, target.url, _SCRAPE_SECONDS)
-            now, hosts = time.time(), devices_by_host(body, target.url)
+            now, hosts = time.time(), gpus_by_host(body, target.url)
         except CollectorError as error:
             outlet.trouble(target.url, f"no readings: {error}")
             return []
         outlet.notices.resolve(target.url, f"{target.url} gives readings again")
-        return [_Readings(target.url, _name(target, label, arguments), now, hosts[label]) for label in hosts]
+        found = []
+        for label, gpus in hosts.items():
+            name, devices = _name(target, label, arguments), devices_of(gpus)
+            gaps.tell(f"{name} at {target.url}", gpus, devices, outlet.notices)
+            found.append(_Readings(target.url, name, now, list(devices.values())))
+        return found
 
-    async with open_session() as session:
+    async with open_session(access) as session:
         scrapes = await asyncio.gather(*(scrape(session, target) for target in targets))
     return [readings for scraped in scrapes for readings in scraped]
 

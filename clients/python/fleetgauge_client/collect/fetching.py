@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import ssl
 from collections.abc import Mapping
 
 import httpx
 
+from fleetgauge_client.collect.access import Access
 from fleetgauge_client.collect.notices import CollectorError
 
 _LIMIT_BYTES = 128 * 2**20
@@ -14,15 +16,17 @@ _LIMIT_BYTES = 128 * 2**20
 
 class StatusError(CollectorError):
     def __init__(self, url: str, response: httpx.Response) -> None:
-        # Without the body, which could repeat a key.
-        super().__init__(f"{url} answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}")
         self.status = response.status_code
+        wants_password = self.status == 401 and "basic" in response.headers.get("WWW-Authenticate", "").lower()
+        advice = " (it needs the right --source-user and password)" if wants_password else ""
+        # Without the body, which could repeat a key.
+        super().__init__(f"{url} answered {self.status} {httpx.codes.get_reason_phrase(self.status)}{advice}")
 
 
-def open_session(headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
+def open_session(access: Access, headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
     """It follows no redirect and, having its own transport, uses no proxy: a key goes only where the operator said."""
-    transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_connections=None))
-    return httpx.AsyncClient(headers=headers, timeout=None, transport=transport)
+    transport = httpx.AsyncHTTPTransport(verify=access.trust(), limits=httpx.Limits(max_connections=None))
+    return httpx.AsyncClient(auth=access.auth(), headers=headers, timeout=None, transport=transport)
 
 
 async def fetch(session: httpx.AsyncClient, url: str, seconds: float) -> bytes:
@@ -30,8 +34,9 @@ async def fetch(session: httpx.AsyncClient, url: str, seconds: float) -> bytes:
         return await asyncio.wait_for(_read(session, url), seconds)
     except asyncio.TimeoutError:
         raise CollectorError(f"{url} gave no whole answer in {seconds:g} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise CollectorError(f"cannot read {url}: {str(error) or type(error).__name__}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
+        advice = " (a private authority needs --source-ca-file)" if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
+        raise CollectorError(f"cannot read {url}: {str(error) or type(error).__name__}{advice}") from None
 
 
 async def _read(session: httpx.AsyncClient, url: str) -> bytes:

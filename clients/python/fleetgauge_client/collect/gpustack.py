@@ -11,6 +11,7 @@ from collections import Counter
 
 import httpx
 
+from fleetgauge_client.collect.access import Access
 from fleetgauge_client.collect.fetching import StatusError, fetch, open_session
 from fleetgauge_client.collect.notices import CollectorError
 from fleetgauge_client.collect.running import JsonObject, Outlet, Source
@@ -28,11 +29,14 @@ def make_source(arguments: argparse.Namespace) -> Source:
     key = os.environ.get(_KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise CollectorError(f"{_KEY_VARIABLE} holds characters that no key has")
-    return lambda outlet: outlet.poll(lambda: _poll(arguments.gpustack, key, outlet), arguments.interval)
+    if key and arguments.source_user:
+        raise CollectorError(f"{_KEY_VARIABLE} and --source-user both need the Authorization header: give only one")
+    access = Access.of(arguments)
+    return lambda outlet: outlet.poll(lambda: _poll(arguments.gpustack, access, key, outlet), arguments.interval)
 
 
-def _poll(server: str, key: str, outlet: Outlet) -> None:
-    workers = asyncio.run(_list_workers(server, key))
+def _poll(server: str, access: Access, key: str, outlet: Outlet) -> None:
+    workers = asyncio.run(_list_workers(server, access, key))
     if not workers:
         outlet.notices.warn("empty", f"{server} lists no workers; from 2.2 a key sees only those of its own tenant")
     for name, count in Counter(str(worker.get("name")) for worker in workers).items():
@@ -48,8 +52,8 @@ def _poll(server: str, key: str, outlet: Outlet) -> None:
     )
 
 
-async def _list_workers(server: str, key: str) -> list[JsonObject]:
-    async with open_session({"Authorization": f"Bearer {key}"} if key else None) as session:
+async def _list_workers(server: str, access: Access, key: str) -> list[JsonObject]:
+    async with open_session(access, {"Authorization": f"Bearer {key}"} if key else None) as session:
         try:
             try:
                 return await _all_pages(session, f"{server}/v2/workers")
@@ -59,7 +63,8 @@ async def _list_workers(server: str, key: str) -> list[JsonObject]:
             return await _all_pages(session, f"{server}/v1/workers")
         except StatusError as error:
             if error.status in (401, 403):
-                raise CollectorError(f"{error}: {_KEY_VARIABLE} must hold a key that may list workers") from None
+                need = "--source-user must be one" if access.user else f"{_KEY_VARIABLE} must hold a key"
+                raise CollectorError(f"{error}: {need} that may list workers") from None
             raise
 
 

@@ -79,7 +79,7 @@ def web_address(text: str, default_port: int | None = None, default_path: str = 
     except ValueError:
         raise ArgumentTypeError("its host or port is malformed") from None
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ArgumentTypeError("an address may hold no user, password or query")
+        raise ArgumentTypeError("an address may hold no user, password or query: for basic auth, see --source-user")
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ArgumentTypeError("give HOST, HOST:PORT or an http(s) URL")
     port = f":{default_port}" if default_port and not has_port and "://" not in text else ""

@@ -13,6 +13,7 @@ from typing import Any
 
 from fleetgauge_client._bodies.parts import COMPRESSED_UPDATE, UPDATE_BYTES, inflated_update
 from fleetgauge_client._bodies.routes import MANAGER_TYPES
+from fleetgauge_client.collect.access import Access
 from fleetgauge_client.collect.fetching import fetch, open_session
 from fleetgauge_client.collect.inbox import Inbox
 from fleetgauge_client.collect.notices import CollectorError, log
@@ -35,7 +36,10 @@ Filter = Callable[[Any], bool]
 def make_source(arguments: argparse.Namespace) -> Source:
     wanted = partial(_is_wanted, arguments.project)
     if arguments.catalog:
-        return lambda outlet: outlet.poll(lambda: _poll(arguments.catalog, wanted, outlet), arguments.interval)
+        access = Access.of(arguments)
+        return lambda outlet: outlet.poll(lambda: _poll(arguments.catalog, access, wanted, outlet), arguments.interval)
+    if arguments.source_user or arguments.source_password_file or arguments.source_ca_file:
+        raise CollectorError("the --source-* options need --catalog: managers' updates have no password and no TLS")
     if arguments.once:
         raise CollectorError("--once needs --catalog: with --listen the managers decide when to report")
     if arguments.listen.port == 65535:
@@ -49,8 +53,9 @@ def _is_wanted(project: re.Pattern[str] | None, record: Any) -> bool:
     return project is None or bool(project.fullmatch(str(record.get("project", ""))))
 
 
-def _poll(catalogs: list[str], wanted: Filter, outlet: Outlet) -> None:
-    managers = [_without(record, _RESERVED_KEYS) for record in asyncio.run(_listing(catalogs)) if wanted(record)]
+def _poll(catalogs: list[str], access: Access, wanted: Filter, outlet: Outlet) -> None:
+    listing = asyncio.run(_listing(catalogs, access))
+    managers = [_without(record, _RESERVED_KEYS) for record in listing if wanted(record)]
     if not managers:
         outlet.notices.warn("empty", "the catalog lists no manager to report; one without a name is never listed")
     now = time.time()
@@ -58,9 +63,9 @@ def _poll(catalogs: list[str], wanted: Filter, outlet: Outlet) -> None:
     outlet.spool.add([outlet.entry("taskvine", one, now, stamp="lastheardfrom" not in one) for one in managers])
 
 
-async def _listing(catalogs: list[str]) -> list[Any]:
+async def _listing(catalogs: list[str], access: Access) -> list[Any]:
     failures = []
-    async with open_session() as session:
+    async with open_session(access) as session:
         for catalog in catalogs:
             try:
                 listing = _parse(await fetch(session, f"{catalog}/query.json", _LISTING_SECONDS))
