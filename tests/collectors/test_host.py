@@ -76,6 +76,7 @@ def test_cores_memory_disk_and_a_gpus_readings(machine, tmp_path):
             "pci_address": "00000000:3B:00.0",
             "vendor": "nvidia",
             "model": "NVIDIA A100",
+            "allocated": None,
         }
         | {"utilization_percent": 83, "memory_bytes": memory, "temperature_celsius": 31, "power_watts": 212.5}
     ]
@@ -130,16 +131,52 @@ def test_load_is_the_mean_of_the_interval(machine):
     assert worker["gpus"]["available"] == 0
 
 
-def test_a_lost_gpu_is_a_finding_and_the_others_keep_their_keys(machine, any_server, pool):
+@pytest.mark.parametrize("error", ["!15", "!999"])
+def test_a_lost_gpu_is_a_finding_and_the_others_keep_their_keys(machine, any_server, pool, error):
     machine.plug(IDLE, IDLE, IDLE)
     machine.once()
-    machine.write("1.all", "!15")
+    machine.write("1.all", error)
     machine.once()
     worker = machine.worker(lambda one: one["gpus"]["total"] == 2)
     assert ([one["key"] for one in worker["devices"]], worker["labels"]) == (["cuda:0", "cuda:2"], {"gpus_lost": "1"})
     assert "cuda:1 is lost" in machine.collector.log
     any_server.http.post("/v1/refresh").raise_for_status()
     wait_for_items(any_server, "findings", pool=pool, kind="gpu_missing")
+
+
+def test_a_dead_gpu_is_left_out_whichever_query_tells(machine):
+    dead = [
+        *({"handle": error} for error in ("!8", "!10", "!11", "!15", "!16", "!28", "!999")),
+        *({query: error} for query in ("load", "process") for error in ("!15", "!16", "!28")),
+        dict.fromkeys(("celsius", "milliwatts", "load"), "!999"),
+        dict.fromkeys(("celsius", "load", "memory"), "!10"),
+        {"mig": 1, "celsius": "!999", "milliwatts": "!999"},
+    ]
+    machine.plug(*(IDLE | fault for fault in dead), IDLE)
+    worker = machine.once()
+    assert [one["key"] for one in worker["devices"]] == [f"cuda:{len(dead)}"]
+    assert (worker["labels"], machine.slots(gpus=1)) == ({"gpus_lost": str(len(dead))}, 1)
+
+
+def test_a_healthy_gpu_outlasts_a_failing_query_and_a_passing_fault(machine):
+    healthy = [
+        {"milliwatts": "!999", "load": "!999"},
+        {"celsius": "!3", "load": "!999"},
+        {"celsius": "!999", "old_celsius": "!999", "load": "!3"},
+        {"handle": "!999 once"},
+        {"handle": "!17"},
+    ]
+    machine.plug(*(IDLE | fault for fault in healthy))
+    worker = machine.once()
+    assert (worker["gpus"]["total"], worker["labels"], "is lost" in machine.collector.log) == (5, {}, False)
+    assert worker["devices"][3]["temperature_celsius"] == 31
+
+
+def test_a_process_holds_a_gpu_that_has_no_memory_figures(machine):
+    machine.plug(IDLE | {"memory": "!3", "process": 300}, IDLE, IDLE | {"memory": "!4"})
+    worker = machine.once()
+    assert [one["allocated"] for one in worker["devices"]] == [True, False, None]
+    assert (worker["gpus"]["allocated"], machine.slots(gpus=1)) == (1, 1)
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("hang", "gave no answer"), ("crash", "ended with status -6")])

@@ -2,7 +2,7 @@
  *
  * "2.load" holds that field of GPU 2, and GPU 2's MIG slot 1 is device 201. A missing file is NOT_SUPPORTED.
  * "!15" is that error code, "hang" never returns and "crash" aborts. "2.all" goes for every field of the GPU.
- * "0 100" as a load gives each in turn.
+ * "!999 once" is that error the first time, and then the file is gone. "0 100" as a load gives each in turn.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -25,6 +25,7 @@ static int read_file(const char *name) {
     fclose(file);
     while (!strcmp(text, "hang")) pause();
     if (!strcmp(text, "crash")) abort();
+    if (strstr(text, " once")) unlink(path);
     return text[0] == '!' ? atoi(text + 1) : 0;
 }
 

@@ -44,6 +44,8 @@ def summarise(snapshots: list[JsonObject], main_memory: JsonObject) -> Gpus:
             memory["allocated"] = max(memory.get("used") or 0, 1) if is_busy else 0
         if memory.get("total") and (is_closed or is_busy is None):
             memory["available"] = 0
+        # True would leave fit no share of it, so a busy GPU with room for more says so by its memory alone.
+        is_shareable = is_busy and not is_closed and memory.get("total")
         gpus.busy += is_busy is True
         is_free = is_busy is False and not is_closed
         gpus.free += is_free
@@ -55,6 +57,7 @@ def summarise(snapshots: list[JsonObject], main_memory: JsonObject) -> Gpus:
             | {
                 "model": None if hides_model else reading.get("model"),
                 "vendor": "nvidia",
+                "allocated": None if is_shareable else is_busy,
                 "utilization_percent": load,
                 "memory_bytes": memory,
                 "temperature_celsius": reading.get("celsius"),

@@ -10,13 +10,30 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 JsonObject = dict[str, Any]
+
+# Numbers, because older bindings lack some of the names. GPU_IS_LOST, RESET_REQUIRED and GPU_NOT_FOUND:
+_LOST = (15, 16, 28)
+# INSUFFICIENT_POWER, TIMEOUT, IRQ_ISSUE and UNKNOWN. A dead GPU gives these, but now and then so does a healthy one.
+_FAULTS = (8, 10, 11, 999)
+# A dead GPU's name and memory can still come from the driver's records, so only its sensors show that it lives.
+_SENSORS = {"Temperature", "PowerUsage", "UtilizationRates"}
+# A fault in one of these changes the number of devices.
+_LAYOUT_QUERIES = {"MigMode", "MaxMigDeviceCount", "MigDeviceHandleByIndex", "GpuInstanceId"}
+_RETRY_PAUSES_SECONDS = (0.05, 0.2)
 
 
 class _LostError(Exception):
     """The GPU has fallen off the bus, or needs a reset."""
+
+
+class _Card(NamedTuple):
+    devices: list[JsonObject]
+    """Empty if it is lost."""
+    is_doubtful: bool
+    """A fault that may pass decided which devices it has."""
 
 
 class _Driver:
@@ -24,28 +41,52 @@ class _Driver:
         import pynvml
 
         self.nvml = pynvml
+        self._answered: set[str] = set()
+        self._faulted: set[str] = set()
         pynvml.nvmlInit()
 
     def snapshot(self) -> JsonObject:
-        devices, lost = [], []
-        for index in range(self.nvml.nvmlDeviceGetCount()):
-            try:
-                devices += self._card(index)
-            except _LostError:
-                lost.append(index)
-        return {"time": time.time(), "devices": devices, "lost": lost}
+        cards = {index: self._examine(index) for index in range(self.nvml.nvmlDeviceGetCount())}
+        for pause in _RETRY_PAUSES_SECONDS:
+            if doubtful := [index for index, card in cards.items() if card.is_doubtful]:
+                time.sleep(pause)
+                cards |= {index: self._examine(index) for index in doubtful}
+        return {
+            "time": time.time(),
+            "devices": [device for card in cards.values() for device in card.devices],
+            "lost": [index for index, card in cards.items() if not card.devices],
+        }
+
+    def _examine(self, index: int) -> _Card:
+        self._answered.clear()
+        self._faulted.clear()
+        try:
+            devices = self._card(index)
+        except _LostError:
+            return _Card([], is_doubtful=False)
+        # One failing query is not enough: it may be the only sensor that this GPU has.
+        is_dead = not self._answered & _SENSORS and len(self._faulted & {*_SENSORS, "MemoryInfo"}) > 1
+        if is_dead or "HandleByIndex" in self._faulted:
+            return _Card([], is_doubtful=True)
+        return _Card(devices, is_doubtful=bool(self._faulted & _LAYOUT_QUERIES))
 
     def _ask(self, function: str, *arguments: Any, convert: Callable[[Any], Any] = lambda answer: answer) -> Any:
         """None if the driver, or an older binding, has no answer."""
+        if not (call := getattr(self.nvml, f"nvmlDeviceGet{function}", None)):
+            return None
+        query = function.removesuffix("V")  # TemperatureV is a newer form of Temperature.
         try:
-            call = getattr(self.nvml, f"nvmlDeviceGet{function}", None)
-            return call and convert(call(*arguments))
+            answer = convert(call(*arguments))
         except self.nvml.NVMLError as error:
-            if error.value in (self.nvml.NVML_ERROR_GPU_IS_LOST, self.nvml.NVML_ERROR_RESET_REQUIRED):
+            if error.value in _LOST:
                 raise _LostError from None
+            if error.value in _FAULTS:
+                self._faulted.add(query)
             return None
         except UnicodeDecodeError:
             return None
+        self._answered.add(query)
+        return answer
 
     def _card(self, index: int) -> list[JsonObject]:
         nvml, key = self.nvml, f"cuda:{index}"
