@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 CLIENTS = Path(__file__).resolve().parent
 DOCUMENT = CLIENTS.parent / "openapi" / "openapi.json"
+RELEASES = CLIENTS.parent / "tests" / "operations" / "releases"
 PACKAGE = CLIENTS / "python" / "fleetgauge_client"
 Schema = dict[str, Any]
 
@@ -72,11 +73,28 @@ def _docstring(text: str | None, depth: int) -> list[str]:
     return [textwrap.indent('"""' + "\n".join(lines), indent) + ending]
 
 
-def _fields(schema: Schema, time: str) -> Iterator[str]:
+def _fields(schema: Schema, time: str, later: Sequence[str] = ()) -> Iterator[str]:
+    """The `later` ones go last and default to None, so that older servers' replies and older programs still fit."""
     yield from _docstring(schema.get("description"), 1)
-    for name, field in schema["properties"].items():
-        yield f"    {name}: {_type(field, name, time)}"
-        yield from _docstring(field.get("description"), 1)
+    properties = schema["properties"]
+    for name in [*(name for name in properties if name not in later), *later]:
+        kind = _type(properties[name], name, time)
+        if name in later:
+            kind = f"{kind} = None" if kind.startswith("Optional[") else f"Optional[{kind}] = None"
+        yield f"    {name}: {kind}"
+        yield from _docstring(properties[name].get("description"), 1)
+
+
+def _released_schemas() -> list[Schema]:
+    """Those of each release, oldest first."""
+    paths = sorted(RELEASES.glob("*/openapi.json"), key=lambda path: [int(x) for x in path.parent.name.split(".")])
+    return [json.loads(path.read_bytes())["components"]["schemas"] for path in paths]
+
+
+def _later_fields(name: str, history: list[Schema]) -> list[str]:
+    """Those that a schema has gained since it first appeared, in the order in which they came."""
+    first, *others = (schemas[name]["properties"] for schemas in history if name in schemas)
+    return list(dict.fromkeys(field for properties in others for field in properties if field not in first))
 
 
 def _replies(schemas: Schema) -> str:
@@ -87,9 +105,10 @@ def _replies(schemas: Schema) -> str:
         "from typing import Any, Optional, Union",
         "from fleetgauge_client._decoding import History, Reply",
     ]
+    history = [*_released_schemas(), schemas]
     for name, schema in schemas.items():
         parent = "History" if "series" in schema["properties"] else "Reply"
-        lines += ["@dataclass", f"class {name}({parent}):", *_fields(schema, "datetime")]
+        lines += ["@dataclass", f"class {name}({parent}):", *_fields(schema, "datetime", _later_fields(name, history))]
     return "\n".join(lines)
 
 

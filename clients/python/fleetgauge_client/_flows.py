@@ -115,7 +115,8 @@ def _spelled(call: Call) -> dict[str, Any]:
 
 
 def _may_pass(error: FleetgaugeError) -> bool:
-    return not isinstance(error, ApiError) or error.status in _PASSING_STATUSES
+    # A query that ran out of time would only load the database for as long again.
+    return not isinstance(error, ApiError) or (error.status in _PASSING_STATUSES and error.code != "query_timeout")
 
 
 def _pause(error: FleetgaugeError, failures: int) -> float:
@@ -137,14 +138,16 @@ def _read(call: Call, response: httpx.Response) -> Any:
 
 
 def _error(response: httpx.Response) -> ApiError:
-    detail, rejected = " ".join(response.text[:200].split()) or response.reason_phrase, []
+    detail, rejected, code = " ".join(response.text[:200].split()) or response.reason_phrase, [], None
     if response.has_redirect_location:
         detail = f"the server redirects to {response.headers['Location']}: use that address"
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         problem = response.json()
         detail = str(problem["detail"])
+        code = problem["code"] if isinstance(problem.get("code"), str) else None
         rejected = [decode(Rejection, one) for one in problem["rejected"]]
-    return ApiError(response.status_code, detail, _retry_after(response.headers.get("Retry-After", "")), rejected)
+    retry_after = _retry_after(response.headers.get("Retry-After", ""))
+    return ApiError(response.status_code, detail, retry_after, rejected, code)
 
 
 def _retry_after(header: str) -> float | None:

@@ -7,6 +7,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 from fleetgauge_client._bodies.parts import Part, Splitter
@@ -33,24 +34,26 @@ def ingest(
     if route not in ROUTES:
         raise FleetgaugeError(f"{route!r} is not an ingest route: use one of {', '.join(ROUTES)}")
     stated = None if observed_at is None else fixed_time(observed_at)
-    splitter = Splitter(route, stated or now(), overrides=stated is not None)
+    result = empty_result()
+    splitter = Splitter(route, stated or now(), warn=partial(warn, result), overrides=stated is not None)
     if isinstance(reports, str):
         reports = reports.encode("utf-8", "replace")
     if isinstance(reports, (bytes, bytearray)):
         parts = splitter.of_stream(io.BytesIO(reports))
     else:
         parts = splitter.of_values(_encoded([reports] if isinstance(reports, Mapping) else reports))
-    result = empty_result()
     try:
         yield from send(parts, result, retries, pool, labels, content_type)
     except FleetgaugeError as error:
         error.stored = result
         raise
-    status = result.raw.pop("status", 422)
+    result.warnings.sort(key=lambda warning: warning.index)
+    result.raw["warnings"] = [warning.raw for warning in result.warnings]
+    status, code = result.raw.pop("status", 422), result.raw.pop("code", "reports_rejected")
     if result.rejected and not (result.accepted or result.duplicates or result.skipped):
         count, reason = len(result.rejected), result.rejected[0].reason
         detail = reason if count == 1 else f"all {count} reports were rejected; the first: {reason}"
-        raise ApiError(status, detail, rejected=result.rejected)
+        raise ApiError(status, detail, rejected=result.rejected, code=code)
     return result
 
 
@@ -82,17 +85,23 @@ def send(
             if error.status == 413 and (halves := part.halves()):
                 yield from send(halves, total, retries, pool, labels, content_type)
             elif error.rejected:
-                _add(total, part, {"status": error.status, "rejected": [one.raw for one in error.rejected]})
+                rejected = [one.raw for one in error.rejected]
+                _add(total, part, {"status": error.status, "code": error.code, "rejected": rejected})
             elif error.status == 413 and part.positions:
-                _add(total, part, {"status": 413, "rejected": [{"index": 0, "reason": error.detail}]})
+                rejected = [{"index": 0, "reason": error.detail, "code": "too_large"}]
+                _add(total, part, {"status": 413, "code": "too_large", "rejected": rejected})
             else:
                 raise
         else:
             _add(total, part, reply.raw)
 
 
-def reject(total: IngestResult, position: int, reason: str) -> None:
-    _merge(total, {"rejected": [{"index": position, "reason": reason}]})
+def reject(total: IngestResult, position: int, reason: str, code: str) -> None:
+    _merge(total, {"rejected": [{"index": position, "reason": reason, "code": code}]})
+
+
+def warn(total: IngestResult, position: int, message: str, code: str) -> None:
+    _merge(total, {"warnings": [{"index": position, "message": message, "code": code}]})
 
 
 def _add(total: IngestResult, part: Part, reply: dict[str, Any]) -> None:

@@ -21,16 +21,25 @@ class UnreachableError(FleetgaugeError):
 
 
 class ApiError(FleetgaugeError):
-    """The server answered with an error. `retry_after` is in seconds."""
+    """The server answered with an error. `retry_after` is in seconds.
+
+    `code` is the kind of cause, for programs to match on. A proxy, and a server up to 0.2.0, give none.
+    """
 
     def __init__(
-        self, status: int, detail: str, retry_after: float | None = None, rejected: Sequence[Rejection] = ()
+        self,
+        status: int,
+        detail: str,
+        retry_after: float | None = None,
+        rejected: Sequence[Rejection] = (),
+        code: str | None = None,
     ) -> None:
         super().__init__(status, detail)
         self.status = status
         self.detail = detail
         self.retry_after = retry_after
         self.rejected = list(rejected)
+        self.code = code
 
     def __str__(self) -> str:
         return f"{self.detail} (HTTP {self.status})"

@@ -64,6 +64,8 @@ class DeviceInput(TypedDict, total=False):
     """In degrees Celsius."""
     power_watts: Optional[float]
     """Power draw, in watts."""
+    allocated: Optional[bool]
+    """True if work has all of it, however much memory that uses; false if none has."""
 
 
 class WorkerInput(TypedDict, total=False):

@@ -15,6 +15,11 @@ class Rejection(Reply):
     """The report's position in the request, from 0."""
     reason: str
     """The cause, and the field."""
+    code: Optional[str] = None
+    """The kind of cause, for programs to match on: `unreadable_report`, `wrong_route`, `invalid_field`,
+    `too_large`, `time_too_early`, `clock_ahead`, `before_retention`, `pool_forbidden`. Later releases may add
+    more.
+    """
 
 
 @dataclass
@@ -25,6 +30,10 @@ class ReportWarning(Reply):
     """The report's position in the request, from 0."""
     message: str
     """The cause, and the field."""
+    code: Optional[str] = None
+    """The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`,
+    `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more.
+    """
 
 
 @dataclass
@@ -48,13 +57,20 @@ class Problem(Reply):
     """An error, as RFC 9457 describes it."""
 
     type: str
-    """Always `about:blank`: the status says what kind it is."""
+    """Always `about:blank`: `code` says what kind it is."""
     title: str
     """The name of the status."""
     status: int
     """The HTTP status."""
     detail: str
     """The cause, and the field."""
+    code: Optional[str] = None
+    """The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`,
+    `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`,
+    `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`,
+    `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`,
+    `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more.
+    """
 
 
 @dataclass
@@ -62,7 +78,7 @@ class IngestProblem(Reply):
     """An error that says why each report of a request was rejected."""
 
     type: str
-    """Always `about:blank`: the status says what kind it is."""
+    """Always `about:blank`: `code` says what kind it is."""
     title: str
     """The name of the status."""
     status: int
@@ -79,6 +95,13 @@ class IngestProblem(Reply):
     """Reports that were not stored."""
     warnings: list[ReportWarning]
     """Remarks on the reports."""
+    code: Optional[str] = None
+    """The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`,
+    `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`,
+    `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`,
+    `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`,
+    `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more.
+    """
 
 
 @dataclass
@@ -117,6 +140,8 @@ class Device(Reply):
     """Temperature, in degrees Celsius."""
     power_watts: Optional[float]
     """Power draw, in watts, to a tenth."""
+    allocated: Optional[bool] = None
+    """True if work has all of it, false if none has. If null, `memory_bytes.allocated` tells."""
 
 
 @dataclass

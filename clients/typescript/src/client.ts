@@ -145,7 +145,7 @@ export class Client {
           return send(batch.slice(batch.length >> 1));
         }
         refusal ??= error;
-        const rejected = error.status === 413 ? [{ index: 0, reason: error.detail }] : error.rejected;
+        const rejected = error.status === 413 ? [{ index: 0, reason: error.detail, code: "too_large" }] : error.rejected;
         result = { accepted: 0, duplicates: 0, skipped: 0, rejected, warnings: [] };
       }
       for (const name of ["accepted", "duplicates", "skipped"] as const) total[name] += result[name];
@@ -162,7 +162,8 @@ export class Client {
       throw error;
     }
     if (refusal && total.accepted + total.duplicates + total.skipped === 0) {
-      throw new ApiError(refusal.status, refusal.detail, undefined, total.rejected);
+      const code = refusal.status === 413 ? "too_large" : refusal.code;
+      throw new ApiError(refusal.status, refusal.detail, undefined, total.rejected, code);
     }
     return total;
   }

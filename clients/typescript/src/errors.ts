@@ -21,6 +21,8 @@ export class ApiError extends FleetgaugeError {
     readonly detail: string,
     readonly retryAfter?: number,
     readonly rejected: Schemas["Rejection"][] = [],
+    /** The kind of cause, for programs to match on. A proxy, and a server up to 0.2.0, give none. */
+    readonly code?: string,
   ) {
     super(`${detail} (HTTP ${status})`);
   }

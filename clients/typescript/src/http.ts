@@ -76,7 +76,9 @@ export function jsonOf(answer: Answer): any {
 }
 
 export function mayPass(error: unknown): error is FleetgaugeError {
-  return error instanceof UnreachableError || (error instanceof ApiError && PASSING_STATUSES.includes(error.status));
+  if (!(error instanceof ApiError)) return error instanceof UnreachableError;
+  // A query that ran out of time would only load the database for as long again.
+  return PASSING_STATUSES.includes(error.status) && error.code !== "query_timeout";
 }
 
 export function pauseAfter(error: FleetgaugeError, failures: number): number {
@@ -119,5 +121,6 @@ function errorOf({ status, headers, text }: Answer): ApiError {
   const header = headers.get("Retry-After")?.trim() ?? "";
   const seconds = /^[0-9.]+$/.test(header) ? Number(header) : (Date.parse(header) - Date.now()) / 1000;
   const retryAfter = Number.isFinite(seconds) ? Math.max(seconds, 0) : undefined;
-  return new ApiError(status, String(problem?.detail ?? fallback), retryAfter, problem?.rejected);
+  const code = typeof problem?.code === "string" && "detail" in problem ? problem.code : undefined;
+  return new ApiError(status, String(problem?.detail ?? fallback), retryAfter, problem?.rejected, code);
 }

@@ -965,6 +965,8 @@ export interface components {
             temperature_celsius: number | null;
             /** @description Power draw, in watts, to a tenth. */
             power_watts: number | null;
+            /** @description True if work has all of it, false if none has. If null, `memory_bytes.allocated` tells. */
+            allocated?: boolean | null;
         };
         /**
          * DeviceBytesInput
@@ -1036,6 +1038,11 @@ export interface components {
              * @default null
              */
             power_watts?: number | null;
+            /**
+             * @description True if work has all of it, however much memory that uses; false if none has.
+             * @default null
+             */
+            allocated?: boolean | null;
         };
         /**
          * Finding
@@ -1387,7 +1394,7 @@ export interface components {
          * @description An error that says why each report of a request was rejected.
          */
         IngestProblem: {
-            /** @description Always `about:blank`: the status says what kind it is. */
+            /** @description Always `about:blank`: `code` says what kind it is. */
             type: string;
             /** @description The name of the status. */
             title: string;
@@ -1395,6 +1402,8 @@ export interface components {
             status: number;
             /** @description The cause, and the field. */
             detail: string;
+            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
+            code?: string;
             /** @description Always 0. */
             accepted: number;
             /** @description Always 0. */
@@ -1945,7 +1954,7 @@ export interface components {
          * @description An error, as RFC 9457 describes it.
          */
         Problem: {
-            /** @description Always `about:blank`: the status says what kind it is. */
+            /** @description Always `about:blank`: `code` says what kind it is. */
             type: string;
             /** @description The name of the status. */
             title: string;
@@ -1953,6 +1962,8 @@ export interface components {
             status: number;
             /** @description The cause, and the field. */
             detail: string;
+            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
+            code?: string;
         };
         /**
          * Queue
@@ -2147,6 +2158,8 @@ export interface components {
             index: number;
             /** @description The cause, and the field. */
             reason: string;
+            /** @description The kind of cause, for programs to match on: `unreadable_report`, `wrong_route`, `invalid_field`, `too_large`, `time_too_early`, `clock_ahead`, `before_retention`, `pool_forbidden`. Later releases may add more. */
+            code?: string;
         };
         /**
          * Removal
@@ -2169,6 +2182,8 @@ export interface components {
             index: number;
             /** @description The cause, and the field. */
             message: string;
+            /** @description The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`, `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more. */
+            code?: string;
         };
         /**
          * Resource
@@ -2461,8 +2476,10 @@ export interface components {
             manager_preferred_connection?: string;
             /** @description Shown in the queue's `attributes`. */
             framework?: string;
-            /** @description Shown in the queue's `attributes`. */
+            /** @description A foreman's manager. A foreman's workers and tasks count there, and not a second time here. */
             my_manager?: string;
+            /** @description The earlier name of `my_manager`. */
+            my_master?: string;
             /** @description The kinds of task; the first 200 are kept. */
             categories?: ({
                 /** @description Its name; may be empty. */
@@ -5743,7 +5760,7 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
-            /** @description The database is away, or read-only. */
+            /** @description The database is away, full or read-only. */
             503: {
                 headers: {
                     /** @description Seconds to wait before trying again. */

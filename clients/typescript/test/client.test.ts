@@ -4,7 +4,9 @@ import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 
 import { ApiError, Client, UnreachableError, rows } from "../src/index.js";
+import type { Schemas } from "../src/index.js";
 import { proxy } from "./proxy.js";
+import type { Fault } from "./proxy.js";
 
 assert.ok(process.env.FLEETGAUGE_URL, "set FLEETGAUGE_URL to a server for tests");
 const client = new Client();
@@ -59,6 +61,34 @@ test("errors name their cause, and the types refuse what the server would", asyn
   await assert.rejects(client.get("/v1/capacity", { pool: [] }), /pool is an empty list/);
   await assert.rejects(client.get("/v1/jobs/{id}"), /needs its id/);
   assert.throws(() => new Client({ url: "127.0.0.1:8000" }), /must be of the form/);
+});
+
+test("errors, rejections and warnings have codes", async (t) => {
+  const pool = randomUUID();
+  const codes = (error: ApiError) => [error.code, ...error.rejected.map((one) => one.code)];
+  await assert.rejects(client.get("/v1/usage", { step: "7s" }), { code: "invalid_parameter" });
+  const nameless = client.ingest("workers", host(""), { pool });
+  assert.deepEqual(await nameless.catch(codes), ["reports_rejected", "invalid_field"]);
+  const small = new Client(await proxy(t, client.url, [413]));
+  assert.deepEqual(await small.ingest("workers", host("a"), { pool }).catch(codes), ["too_large", "too_large"]);
+  const body = `${JSON.stringify(host("a"))}\noops\n${JSON.stringify(host("b"))}`;
+  const { warnings } = await client.ingestRaw("workers", body, { pool });
+  assert.deepEqual(warnings.map((one) => one.code), ["line_ignored"]);
+});
+
+test("a server without codes is understood, and the types allow for it", async (t) => {
+  const rejected: Schemas["Rejection"][] = [{ index: 0, reason: "name is missing" }];
+  const old = new Client(await proxy(t, client.url, [422, {}, { detail: "name is missing", rejected }]));
+  await assert.rejects(old.ingest("workers", host("")), { status: 422, code: undefined, rejected });
+});
+
+test("only a query that ran out of time is not asked again", async (t) => {
+  const busy = (code?: string): Fault => [503, {}, { detail: "any words", code }];
+  const front = await proxy(t, client.url, busy(), busy("overloaded"), busy("query_timeout"), busy("query_timeout"));
+  await assert.rejects(new Client(front).get("/v1/usage"), { status: 503, code: "query_timeout" });
+  assert.equal(front.requests.length, 3);
+  await assert.rejects(new Client(front).watch("/v1/capacity", { at: "now-1d" }).next(), { code: "query_timeout" });
+  assert.equal(front.requests.length, 4);
 });
 
 test("a lost reply doubles nothing, and every undated sample is kept", async (t) => {

@@ -6,7 +6,7 @@ import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 
 /** "pass" forwards a request; "lose" forwards it and drops the reply; a status answers in the server's place. */
-export type Fault = "pass" | "lose" | [status: number, headers?: Record<string, string>];
+export type Fault = "pass" | "lose" | [status: number, headers?: Record<string, string>, problem?: object];
 
 /** Stands before the server, and does one of `faults` to each request until they run out. */
 export async function proxy(test: TestContext, server: string, ...faults: Fault[]) {
@@ -15,7 +15,10 @@ export async function proxy(test: TestContext, server: string, ...faults: Fault[
     const body = await buffer(request);
     const fault = faults.shift();
     requests.push(request.headers);
-    if (Array.isArray(fault)) return void response.writeHead(fault[0], fault[1]).end("from the proxy");
+    if (Array.isArray(fault)) {
+      const [status, headers, problem] = fault;
+      return void response.writeHead(status, headers).end(problem ? JSON.stringify(problem) : "from the proxy");
+    }
     const tag = request.headers["if-none-match"];
     const reply = await fetch(server + request.url, {
       method: request.method,

@@ -31,6 +31,8 @@ _AGENT_TIME = re.compile(r'"(?:timestamp|ts)"\s*:')
 _NO_TIME = (None, "", 0, "0")
 UNRECOGNISED = "it is not a report of GPUStack, OpenCue, TaskVine or WMCore, nor one of Fleetgauge's own shapes"
 
+Note = Callable[[int, str, str], None]
+
 
 @dataclass
 class Part:
@@ -68,7 +70,8 @@ class Splitter:
     """Cuts one input. Without a `route`, each report's is found from its content.
 
     `time` dates the reports that have none; with `overrides` it also beats the time that their source gave.
-    With `reject`, reports that cannot be sent go there. Without it they are sent, for the server to reject.
+    `warn` hears of text that is left out, and `reject` of reports that cannot be sent; without it they are sent, for
+    the server to reject. Both take a report's position, the cause and its code.
     """
 
     def __init__(
@@ -76,13 +79,15 @@ class Splitter:
         route: str | None,
         time: datetime,
         *,
+        warn: Note,
         overrides: bool = False,
-        reject: Callable[[int, str], None] | None = None,
+        reject: Note | None = None,
     ) -> None:
         self.route = route
         self.time = time
         self.undated_samples = 0
         self._overrides = overrides
+        self._warn = warn
         self._reject = reject
         self._last_samples: dict[str, tuple[int, int]] = {}
 
@@ -154,10 +159,11 @@ class Splitter:
     def of_values(self, reports: Iterable[tuple[str, Any]]) -> Iterator[Part]:
         parts: dict[tuple[str, datetime | None], Part] = {}
         sizes: dict[tuple[str, datetime | None], int] = {}
-        for position, (spelling, value) in enumerate(self._unlisted(reports)):
+        for position, spelling, value in self._numbered(self._unlisted(reports)):
             route = self.route or routes.route_of(value)
             if self._reject and (route is None or isinstance(value, text.Broken)):
-                self._reject(position, value.reason if isinstance(value, text.Broken) else UNRECOGNISED)
+                reason = value.reason if isinstance(value, text.Broken) else UNRECOGNISED
+                self._reject(position, reason, "wrong_route" if isinstance(value, Mapping) else "unreadable_report")
                 continue
             assert route
             if isinstance(value, text.Broken):
@@ -176,6 +182,18 @@ class Splitter:
             parts[key].positions.append(position)
             sizes[key] += size
         yield from parts.values()
+
+    def _numbered(self, reports: Iterable[tuple[str, Any]]) -> Iterator[tuple[int, str, Any]]:
+        """Takes prose out, with one warning for the report below it. So a prompt below the last draws none."""
+        position, warning = 0, None
+        for spelling, value in reports:
+            if isinstance(value, text.Prose):
+                warning = warning or value.warning(is_above_all=position == 0)
+                continue
+            if warning:
+                self._warn(position, warning, "line_ignored")
+            yield position, spelling, value
+            position, warning = position + 1, None
 
     def _unlisted(self, reports: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         """Takes the reports out of GPUStack's pages and CouchDB's listings."""

@@ -30,6 +30,22 @@ class Broken(NamedTuple):
     reason: str
 
 
+class Prose(NamedTuple):
+    """In place of the value of a line that shows no sign of JSON. It may still be all that is left of a report."""
+
+    number: int
+    line: str
+
+    def warning(self, is_above_all: bool) -> str | None:
+        """In the server's words. A title draws none."""
+        if not is_above_all:
+            start = self.line[:40]
+            return f"line {self.number} is not a JSON report, and is ignored up to the next one: it has {start!r}"
+        if self.line.rstrip(" \t,").endswith("}"):
+            return "the text above the first report is ignored, but ends as a report would"
+        return None
+
+
 def wide_encoding(start: bytes) -> str | None:
     for bom, name in _BOMS:
         if start.startswith(bom):
@@ -47,16 +63,16 @@ def to_text(body: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def json_reports(text: str) -> list[tuple[str, Any]]:
-    """The text and value of each report: one, an array, or one after another, with prose around. Or ValueError."""
+def json_reports(text: str, first_line: int = 1) -> list[tuple[str, Any]]:
+    """The text and value of each report (one, an array, or one after another) and line of Prose. Or ValueError."""
     try:
-        return list(_scan(text, text))
+        return list(_scan(text, text, first_line))
     except ValueError:
         # The repair keeps every position, so that the original text can be cut by it.
         repaired = _DIALECT.sub(lambda match: "__" if match[0][0] == "\\" else "NaN".rjust(len(match[0])), text)
         if repaired == text:
             raise
-        return list(_scan(repaired, text))
+        return list(_scan(repaired, text, first_line))
 
 
 def is_one_per_line(text: str) -> bool:
@@ -69,7 +85,7 @@ def is_one_per_line(text: str) -> bool:
 def json_lines(text: str, first_line: int) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), first_line):
         try:
-            yield from json_reports(line)
+            yield from json_reports(line, number)
         except ValueError as error:
             yield line, Broken(f"line {number} is not valid JSON: {getattr(error, 'msg', error)}")
 
@@ -87,8 +103,9 @@ def wmcore_reports(text: str) -> list[str]:
     return [text]
 
 
-def _scan(text: str, original: str) -> Iterator[tuple[str, Any]]:
+def _scan(text: str, original: str, first_line: int) -> Iterator[tuple[str, Any]]:
     position, in_array = 0, False
+    number, counted_to = first_line, 0
     while (position := _after_gap(text, position)) < len(text):
         if in_array and text[position] == "]":
             position, in_array = position + 1, False
@@ -96,6 +113,9 @@ def _scan(text: str, original: str) -> Iterator[tuple[str, Any]]:
             end = text.find("\n", position) % (len(text) + 1)
             if text.find('":', position, end) >= 0:
                 raise json.JSONDecodeError("a report does not begin with a brace", text, position)
+            number, counted_to = number + text.count("\n", counted_to, position), position
+            line = original[position:end]
+            yield line, Prose(number, line)
             position = end
         elif not in_array and text[position] == "[":
             position, in_array = position + 1, True

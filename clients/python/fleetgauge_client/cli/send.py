@@ -143,8 +143,8 @@ class _Sender:
             with nullcontext(sys.stdin.buffer) if name == _STANDARD_INPUT else Path(name).open("rb") as stream:
                 stated = self._arguments.observed_at
                 time = fixed_time(stated) if stated else _time_of_file(stream)
-                reject = partial(_ingest.reject, result)
-                splitter = Splitter(self._arguments.route, time, overrides=bool(stated), reject=reject)
+                warn, reject = partial(_ingest.warn, result), partial(_ingest.reject, result)
+                splitter = Splitter(self._arguments.route, time, warn=warn, overrides=bool(stated), reject=reject)
                 parts = watched(splitter.of_stream(stream))
                 options = (self.client.retries, self._arguments.pool, self._arguments.label)
                 self.client._one(_ingest.send(parts, result, *options))

@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 from fleetgauge_client import ApiError, Client, FleetgaugeError, IngestResult, UnreachableError
 from fleetgauge_client.collect.notices import CollectorError, Notices, format_time, log
 from fleetgauge_client.collect.spool import Entry, Lane, Spool
+from fleetgauge_client.replies import Rejection
 
 _GATHER_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 10
@@ -20,8 +21,8 @@ _LOSS_REPORT_SECONDS = 10
 _BAD_BODY = (400, 413, 415, 422)
 # These may concern only some reports, which must not hold up the rest.
 _POSTPONED = (403, 500)
-# When other reports of the request are stored, the status is 200 and only the reason tells.
-_FORBIDDEN_POOL = "this token has no access"
+# A server up to 0.2.0 gives no codes, and these words for `pool_forbidden`.
+_UNCODED_FORBIDDEN_POOL = "this token has no access"
 
 
 class Delivery:
@@ -93,14 +94,14 @@ class Delivery:
         self._notices.resolve("delivery", "the server takes reports again")
         for warning in result.warnings:
             self._notices.warn(
-                _kind_of(warning.message), f"the server changed a {lane.route} report: {warning.message}"
+                _kind_of(warning.message), f"the server warns of a {lane.route} report: {warning.message}"
             )
-        self._settle(batch, [(one.index, one.reason) for one in result.rejected])
+        self._settle(batch, result.rejected)
 
     def _handle_refusal(self, batch: list[Entry], error: ApiError) -> None:
         # The client itself turns a 413 for a single report into a rejection, but a proxy may give that to anything.
         if error.rejected and not (error.status == 413 and self._refusal_of_nothing(batch[0].lane)):
-            self._settle(batch, [(one.index, one.reason) for one in error.rejected])
+            self._settle(batch, error.rejected)
         elif error.status in _POSTPONED:
             self._spool.postpone(batch)
             self._warn_of_trouble(error, "postponed")
@@ -110,7 +111,7 @@ class Delivery:
             self._spool.postpone(batch)
             self._warn_of_trouble(refusal, "postponed")
         elif len(batch) == 1:
-            self._settle(batch, [(0, error.detail)])
+            self._settle(batch, [Rejection(0, error.detail, error.code)])
         else:
             middle = len(batch) // 2
             self._send(batch[middle:])
@@ -126,11 +127,11 @@ class Delivery:
             return None if error.rejected and error.status != 413 else error
         return None
 
-    def _settle(self, batch: list[Entry], rejections: Sequence[tuple[int, str]]) -> None:
+    def _settle(self, batch: list[Entry], rejections: Sequence[Rejection]) -> None:
         kept, rejected = {}, set()
-        for index, reason in rejections:
-            entry = batch[0] if len(batch) == 1 else batch[index]
-            if reason.startswith(_FORBIDDEN_POOL):
+        for rejection in rejections:
+            entry, reason = batch[0] if len(batch) == 1 else batch[rejection.index], rejection.reason
+            if _is_forbidden(rejection):
                 kept[entry.id] = entry
                 self._notices.warn(reason, f"{reason}: its reports stay in the spool")
             else:
@@ -154,6 +155,13 @@ class Delivery:
     def _warn_of_trouble(self, error: Exception, topic: str = "delivery") -> None:
         cause = str(error) if isinstance(error, (FleetgaugeError, CollectorError)) else repr(error)
         self._notices.warn(topic, f"cannot deliver, so reports stay in the spool: {cause}")
+
+
+def _is_forbidden(rejection: Rejection) -> bool:
+    """The status cannot tell: it is 200 when other reports of the request are stored."""
+    if rejection.code is None:
+        return rejection.reason.startswith(_UNCODED_FORBIDDEN_POOL)
+    return rejection.code == "pool_forbidden"
 
 
 def _kind_of(message: str) -> str:
