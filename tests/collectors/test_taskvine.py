@@ -87,3 +87,24 @@ def test_bad_updates_do_not_stop_good_ones(collect, any_server, pool):
     assert (entry["name"], entry["state"]) == ("127.0.0.1:9123", "ready")
     assert "an update from 127.0.0.1 is not a JSON object" in collector.log
     assert "Traceback" not in collector.log
+
+
+@pytest.mark.parametrize("key", ["my_manager", "my_master"])
+@pytest.mark.parametrize("way", ["catalog", "listen"])
+def test_a_foreman_is_passed_on_as_one_and_counts_once(collect, web, any_server, pool, way, key):
+    records = [
+        manager("p", port, type="wq_master", name="head", cores_total=24, **more)
+        for port, more in ((9123, {}), (9124, {key: "head:9123"}))
+    ]
+    if way == "catalog":
+        assert collect("taskvine", "--catalog", web(lambda request: (200, records)).url, "--once").wait() == 0
+    else:
+        port = free_port() - 1
+        collect("taskvine", "--listen", f"127.0.0.1:{port}").wait_for("listening")
+        for record in records:
+            with socket.create_connection(("127.0.0.1", port + 1)) as connection:
+                connection.sendall(json.dumps(record).encode())
+    queues = wait_for_items(any_server, "queues", 2, pool=pool)
+    assert {one["attributes"].get("my_manager") for one in queues} == {None, "head:9123"}
+    [group] = any_server.http.get("/v1/capacity", params={"pool": pool}).json()["groups"]
+    assert (group["workers"], group["cores"]["total"]) == (3, 24)

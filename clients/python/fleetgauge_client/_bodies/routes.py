@@ -21,7 +21,8 @@ OPENCUE_REQUESTS = {
 _RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
 MANAGER_TYPES = ("vine_manager", "wq_master")
 _QUEUE_KEYS = {"tasks_waiting", "tasks_running", "tasks_left", "demand"}
-_WORKER_KEYS = {*_RESOURCES, "state", "labels", "kind", "workers", "unified_memory"}
+_WORKER_KEYS = {"state", "labels", "kind", "workers", "unified_memory"}
+_SAMPLE_KEYS = {"name", "pool", "observed_at", "source"}
 _GPUSTACK_KEYS = {"system_reserved", "heartbeat_time", "worker_uuid", "unreachable", "pagination"}
 _WMCORE_KEYS = {"FrameworkJobReport", "fwjr", "meta_data", "WMTiming", "_id", "_rev"}
 # An error's text may quote another form, so the one that begins first decides.
@@ -79,11 +80,12 @@ def _native_route_of(report: Mapping[str, Any]) -> str | None:
         return None
     if keys & _QUEUE_KEYS:
         return "queues"
-    if keys & _WORKER_KEYS:
+    if keys & set(_RESOURCES):
         return "workers"
     if "devices" in keys:
-        return "devices"
-    return "workers" if keys <= {"name", "pool", "observed_at", "source"} else None
+        return "workers" if keys & _WORKER_KEYS else "devices"
+    # Another system's node has a state and labels too, and would be stored as a worker that has nothing.
+    return "workers" if keys <= _SAMPLE_KEYS | _WORKER_KEYS else None
 
 
 def route_of_protobuf(body: bytes) -> str | None:
