@@ -63,7 +63,10 @@ def _report(report: JsonObject, fields: Fields) -> Report | None:
         report = _unwrap(fields.section(report["data"], "data"), report)
     if not _is_worker(report):
         route = route_of(report)
-        raise misdirected(None if route == "gpustack" else route, "a GPUStack worker, which has a status")
+        raise misdirected(
+            None if route == "gpustack" else route,
+            "a GPUStack worker, which has a status with cpu, memory or gpu_devices",
+        )
     return Report(worker=_worker(report, fields))
 
 
