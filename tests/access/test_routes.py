@@ -55,7 +55,9 @@ def test_an_operation_needs_its_scope(guarded, method, path, needed):
             assert reply.status_code in (200, 400, 404)
 
 
-@pytest.mark.parametrize("path", [*HEALTH, "/docs", "/openapi.json", "/static/docs.js", "/swagger/swagger-ui.css"])
+@pytest.mark.parametrize(
+    "path", [*sorted(HEALTH), "/docs", "/openapi.json", "/static/docs.js", "/swagger/swagger-ui.css"]
+)
 def test_health_documents_and_files_are_open(guarded, path):
     assert ask(guarded.server, None, "GET", path).status_code == 200
 
