@@ -6,13 +6,15 @@ from contextlib import asynccontextmanager
 from litestar import Litestar
 from litestar.exceptions import HTTPException
 
-from api import pages, problems
+from api.access.guard import check_access
+from api.dashboard.routes import dashboard_router
 from api.demo.setup import live_reports
-from api.routes import ENDPOINTS, ingest
+from api.dependencies import DEPENDENCIES
+from api.http import problems
+from api.openapi.routes import document_router, openapi_config
+from api.routes import api_router
 from api.services import open_services
 from api.settings import Settings
-from api.shortcut import with_shortcut
-from api.tracing import traced
 
 
 def create_app(settings: Settings) -> Litestar:
@@ -25,13 +27,12 @@ def create_app(settings: Settings) -> Litestar:
             async with live_reports(settings, services.store.writer):
                 yield
 
-    app = Litestar(
-        route_handlers=[*(endpoint.route_handler() for endpoint in ENDPOINTS), *pages.route_handlers()],
-        lifespan=[lifespan],
+    return Litestar(
+        route_handlers=[api_router, dashboard_router, document_router],
+        guards=[check_access],
+        dependencies=DEPENDENCIES,
         exception_handlers={HTTPException: problems.respond, Exception: problems.respond},
-        openapi_config=None,
+        lifespan=[lifespan],
+        openapi_config=openapi_config(),
         logging_config=None,
     )
-    # Litestar's middleware runs only after routing, and so would miss a 404.
-    app.asgi_handler = traced(with_shortcut(app.asgi_handler, ingest.ENDPOINTS))
-    return app

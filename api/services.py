@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
-from api import metrics
-from api.access import Gate
-from api.bodies import Uploads
-from api.fresh import Fresh
-from api.grants import StoredGrants
-from api.moments import Moments
+from litestar.connection import ASGIConnection
+
+from api.access.gate import Gate
+from api.access.grants import StoredGrants
+from api.ingest.uploads import Uploads
+from api.live.shared_load import SharedLoad
+from api.live.snapshots import Snapshots
 from api.settings import Settings
+from api.telemetry import metrics
+from storage.background import background_work
 from storage.errors import StorageError
 from storage.store import Store, open_store
 
@@ -21,10 +25,15 @@ class Services:
     settings: Settings
     store: Store
     gate: Gate
-    moments: Moments
+    snapshots: Snapshots
     uploads: Uploads
-    readiness: Fresh[None]
+    readiness: SharedLoad[None]
     """Anyone may ask, so those who ask at once share one query."""
+
+
+def services_of(connection: ASGIConnection[Any, Any, Any, Any]) -> Services:
+    services: Services = connection.app.state["services"]
+    return services
 
 
 @asynccontextmanager
@@ -36,13 +45,14 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         replica_url=settings.replica_url.get_secret_value() if settings.replica_url else None,
         query_timeout=settings.query_timeout,
         refresh_interval=settings.refresh_interval,
-        retention=settings.retention,
         on_commit=metrics.COMMIT_SECONDS.observe,
     ) as store:
         grants = StoredGrants(store.state)
         watch = asyncio.create_task(grants.keep_current())
         try:
-            moments = Moments(store, settings.stale_after)
-            yield Services(settings, store, Gate(settings, grants), moments, Uploads(), Fresh(store.check_writable, 0))
+            snapshots = Snapshots(store, settings.stale_after)
+            readiness = SharedLoad(store.check_writable, 0)
+            with background_work(store, settings.retention):
+                yield Services(settings, store, Gate(settings, grants), snapshots, Uploads(), readiness)
         finally:
             watch.cancel()

@@ -7,7 +7,7 @@ from benchmarks import history, readings, systems
 from benchmarks.figures import Table, ratio
 from benchmarks.systems import Fleetgauge
 from models.limits import LATEST_TIME
-from storage import upkeep
+from storage.upkeep import compaction, compression
 from tests.operations.common import run_upkeep
 from tests.support.clusters import fetch
 
@@ -34,8 +34,8 @@ def run(table: Table, rounds: int) -> None:
             raw = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             before_ms = [_ask_about_moments(ours, path, start, rounds) for path in _PAST_PATHS]
             # What the server does by itself once the chunks are old.
-            run_upkeep(ours.url, upkeep.compress, LATEST_TIME)
-            run_upkeep(ours.url, upkeep.compact)
+            run_upkeep(ours.url, compression.compress, LATEST_TIME)
+            run_upkeep(ours.url, compaction.compact)
             fetch(ours.url, "VACUUM")
             size = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             after_ms = [_ask_about_moments(ours, path, start + 1, rounds) for path in _PAST_PATHS]

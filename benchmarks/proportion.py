@@ -18,25 +18,12 @@ from typing import Any, NamedTuple
 from google.protobuf import json_format
 from opencue_proto import report_pb2
 
-from models.sources import gpustack, native, opencue, taskvine, wmcore
-from models.sources.batch import Reader
-from models.sources.fields import Context
+from models.reading.batch import Reader
+from models.reading.fields import Context
+from models.sources import INGEST_ROUTES, native, opencue, taskvine, wmcore
 
 EXAMPLES = Path(__file__).parent.parent / "openapi" / "examples"
 ROUNDS = 7
-JSON_READERS: dict[str, Reader] = {
-    "gpustack": gpustack.read,
-    "opencue-boot": opencue.read_boot,
-    "opencue-status": opencue.read_status,
-    "opencue-completion": opencue.read_completion,
-    "taskvine": taskvine.read,
-    "wmcore": wmcore.read,
-    "workers": native.read_workers,
-    "devices": native.read_devices,
-    "frames": native.read_frames,
-    "jobs": native.read_jobs,
-    "queues": native.read_queues,
-}
 
 
 class Case(NamedTuple):
@@ -79,7 +66,7 @@ def padded(name: str, before: str, filler: str, count: int) -> bytes:
 
 
 def cases() -> Iterator[Case]:
-    for folder, read in JSON_READERS.items():
+    for folder, read in ((route.examples, route.read) for route in INGEST_ROUTES.values()):
         yield Case(folder.replace("-", "/"), read, "reports", 100, partial(array, folder))
     yield Case("workers, with NaN", native.read_workers, "reports", 100, lines_with_nan)
     yield Case("opencue/status, protobuf", opencue.read_status, "frames", 100, protobuf_frames, is_protobuf=True)

@@ -7,8 +7,9 @@ from statistics import median
 
 from benchmarks import readings
 from benchmarks.figures import Table, number, ratio
-from benchmarks.proportion import EXAMPLES, JSON_READERS
-from models.sources.fields import Context
+from benchmarks.proportion import EXAMPLES
+from models.reading.fields import Context
+from models.sources import INGEST_ROUTES
 
 _SECONDS = 0.3
 _SOURCES = ("gpustack", "opencue/status", "opencue/completion", "taskvine", "wmcore")
@@ -29,7 +30,7 @@ def run(table: Table, rounds: int, samples: list[tuple[str, str | Path]] | None)
 
 
 def _reads_a_second(route: str, body: bytes) -> float:
-    read = JSON_READERS[route.replace("/", "-")]
+    read = INGEST_ROUTES[route].read
     context = Context(received_at=datetime.now(UTC), sender="127.0.0.1")
     if not read(body, context).reports:
         raise RuntimeError(f"the sample for {route} holds no report")

@@ -19,7 +19,7 @@ _NOTICE = "Generated from openapi.json by clients/generate.py: do not edit."
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _TIME = re.compile(r"time|start|end|at|.*_(at|since|after|before)")
 _DURATIONS = ("step", "wait", "window")
-_SOURCE_MESSAGES = re.compile(r"Gpustack|Opencue|Taskvine|Wmcore")
+_INGEST = "/v1/ingest/"
 
 
 def python_files(document: Schema) -> dict[Path, str]:
@@ -29,11 +29,34 @@ def python_files(document: Schema) -> dict[Path, str]:
     inputs = _reachable([operation.get("requestBody") for *_, operation in operations], schemas)
     sources = {
         "replies.py": _replies({name: schemas[name] for name in replies}),
-        "inputs.py": _inputs({name: schemas[name] for name in inputs if not _SOURCE_MESSAGES.match(name)}),
+        # Other systems' formats pass through as they are.
+        "inputs.py": _inputs({name: schemas[name] for name in inputs if name.endswith("Input")}),
+        "_ingest_routes.py": f'"""How to recognise and date the reports of each route. {_NOTICE}"""\n'
+        f"from typing import Any\nINGEST_ROUTES: dict[str, dict[str, Any]] = {_ingest_routes(document)!r}",
         "_routes.py": _routes(operations, schemas, is_async=False),
         "_routes_async.py": _routes(operations, schemas, is_async=True),
     }
     return {PACKAGE / name: _formatted(source, PACKAGE / name) for name, source in sources.items()}
+
+
+def typescript_files(document: Schema) -> dict[Path, str]:
+    """Those that openapi-typescript does not write."""
+    routes = _ingest_routes(document)
+    own_times = {name: route["own_times"] for name, route in routes.items() if route["own_times"]}
+    finished = [name for name, route in routes.items() if route["takes_finished_attempts"]]
+    source = (
+        f"/** {_NOTICE} */\n\n"
+        "/** The keys in which a report dates itself. */\n"
+        f"export const OWN_TIMES: Record<string, string[]> = {json.dumps(own_times)};\n"
+        "/** A finished attempt's identity never depends on when it arrives. */\n"
+        f"export const ATTEMPT_ROUTES: string[] = {json.dumps(finished)};\n"
+    )
+    return {CLIENTS / "typescript" / "src" / "ingest-routes.ts": source}
+
+
+def _ingest_routes(document: Schema) -> Schema:
+    paths = document["paths"].items()
+    return {path.removeprefix(_INGEST): item["post"]["x-reports"] for path, item in paths if path.startswith(_INGEST)}
 
 
 def _reachable(node: Any, schemas: Schema) -> list[str]:
@@ -162,13 +185,13 @@ def _methods(method: str, path: str, operation: Schema, schemas: Schema, is_asyn
     content = operation["responses"]["200"]["content"]
     reply = _type(content["application/json"]["schema"]) if "application/json" in content else None
 
-    if path.startswith("/v1/ingest/"):
+    if path.startswith(_INGEST):
         if parameters.keys() != {"pool", "observed_at", "label"}:
             raise ValueError(f"{path} has other parameters than _ingest passes on")
         options = "pool: str | None = None, observed_at: Time | None = None, labels: Labels | None = None"
         yield f"    {define} {name}(self, reports: Reports, *, {options}) -> replies.{reply}:"
         yield from _docstring(f"Sends reports: {summary}.", 2)
-        sending = f"self._ingest({path.removeprefix('/v1/ingest/')!r}, reports, pool, observed_at, labels)"
+        sending = f"self._ingest({path.removeprefix(_INGEST)!r}, reports, pool, observed_at, labels)"
         yield f"        return cast('replies.{reply}', {wait}{sending})"
         return
 
@@ -209,7 +232,8 @@ def _formatted(source: str, path: Path) -> str:
 
 
 def main() -> None:
-    for path, source in python_files(json.loads(DOCUMENT.read_bytes())).items():
+    document = json.loads(DOCUMENT.read_bytes())
+    for path, source in (python_files(document) | typescript_files(document)).items():
         path.write_text(source, encoding="utf-8")
     typescript = CLIENTS / "typescript"
     try:

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Final, Literal
 
 from msgspec import Meta, Struct, field
 
-Source = Literal["gpustack", "opencue", "taskvine", "wmcore", "native"]
 ReportedState = Literal["ready", "unavailable", "offline"]
 State = Literal["ready", "unavailable", "offline", "stale"]
 FinalOutcome = Literal["succeeded", "failed", "killed", "preempted", "out_of_memory", "launch_failed", "lost"]
@@ -17,10 +16,8 @@ READINGS: Final = "readings"
 RESOURCES: Final = ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
 AMOUNTS: Final = ("total", "allocated", "used", "available")
 
-Pool = Annotated[str, Meta(description="The group of machines that this belongs to.")]
-SourceName = Annotated[
-    str, Meta(description="The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`.")
-]
+PoolName = Annotated[str, Meta(description="The group of machines that this belongs to.")]
+SourceName = Annotated[str, Meta(description="The reporting system, such as `opencue`; `native` for our own shapes.")]
 ObservedAt = Annotated[datetime, Meta(description="When the sample was taken.")]
 
 
@@ -68,7 +65,7 @@ class Device(Struct, kw_only=True, gc=False):
 class Worker(Struct, kw_only=True, gc=False):
     """One sample of a host, or of a TaskVine manager that stands for all its workers."""
 
-    pool: Pool
+    pool: PoolName
     name: Annotated[str, Meta(description="Unique within its pool and source.")]
     source: SourceName
     kind: Annotated[str, Meta(description="`host`, or `manager` for an entry that stands for many hosts.")] = "host"
@@ -128,7 +125,7 @@ class Category(Struct, kw_only=True):
 class Queue(Struct, kw_only=True):
     """One sample of a queue's demand."""
 
-    pool: Pool
+    pool: PoolName
     name: Annotated[str, Meta(description="Unique within its pool.")]
     source: SourceName
     observed_at: ObservedAt

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from models.codes import ProblemCode, describe_code
-from models.records import Cores, Disk, GpuMemory, Gpus, JobError, Memory, Pool, Queue, SourceName, Step, Worker
-from models.sources.batch import Rejection, ReportWarning
+from models.reading.batch import Rejection, ReportWarning
+from models.records import Cores, Disk, GpuMemory, Gpus, JobError, Memory, PoolName, Queue, SourceName, Step, Worker
 
 NextCursor = Annotated[str | None, Meta(description="Pass it as `cursor` for the next page; null on the last one.")]
 GroupKey = Annotated[dict[str, str | int | None], Meta(description="The value of each field in `group_by`.")]
@@ -81,7 +81,7 @@ class Capacity(Struct):
 class FittingWorker(Struct, gc=False):
     """A host with room for the job."""
 
-    pool: Pool
+    pool: PoolName
     name: Annotated[str, Meta(description="The worker's name.")]
     slots: Annotated[int, Meta(description="Whole copies of the job that fit on it.")]
     source: SourceName
@@ -106,7 +106,7 @@ class Job(Struct, kw_only=True):
     """One attempt of an OpenCue frame, a WMCore job or a native job."""
 
     id: Annotated[str, Meta(description="Opaque; the same while the attempt runs and once it has finished.")]
-    pool: Pool
+    pool: PoolName
     source: SourceName
     worker: Annotated[str | None, Meta(description="The host that ran it.")]
     project: Annotated[str | None, Meta(description="OpenCue's show, or WMCore's workflow.")]
@@ -175,7 +175,7 @@ class Finding(Struct, kw_only=True):
             "or `worker_failing`."
         ),
     ]
-    pool: Pool
+    pool: PoolName
     name: Annotated[str, Meta(description="The worker's name, or the queue's.")]
     device: Annotated[str | None, Meta(description="The device's key.")] = None
     project: Annotated[str | None, Meta(description="The project of the device's last holder.")] = None

@@ -29,14 +29,14 @@ def ceil(time: datetime, unit: timedelta) -> datetime:
     return time + (ORIGIN - time) % unit
 
 
-class Step(Struct, frozen=True):
+class StepSize(Struct, frozen=True):
     """A fixed length, a number of calendar months, or, with neither, the whole range."""
 
     length: timedelta | None = None
     months: int | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "Step":
+    def parse(cls, text: str) -> "StepSize":
         if text == "all":
             return cls()
         if months := _MONTHS.fullmatch(text):
@@ -57,7 +57,9 @@ class Step(Struct, frozen=True):
         return f"{self.months}mo" if self.months else format_duration(self.length) if self.length else "all"
 
 
-_USUAL_STEPS = [Step.parse(text) for text in ("5m", "15m", "30m", "1h", "3h", "6h", "12h", "1d", "1w", "1mo", "12mo")]
+_USUAL_STEPS = [
+    StepSize.parse(text) for text in ("5m", "15m", "30m", "1h", "3h", "6h", "12h", "1d", "1w", "1mo", "12mo")
+]
 
 
 class Timeline(Struct, frozen=True):
@@ -67,7 +69,7 @@ class Timeline(Struct, frozen=True):
     step_seconds: int | None
 
     @classmethod
-    def plan(cls, start: datetime, end: datetime, step: Step | None, zone: tzinfo, unit: timedelta) -> "Timeline":
+    def plan(cls, start: datetime, end: datetime, step: StepSize | None, zone: tzinfo, unit: timedelta) -> "Timeline":
         """Cover a range with steps. `unit` is the finest step that the route has."""
         if start >= end:
             raise ParameterError(f"start ({format_time(start)}) must be before end ({format_time(end)})")
@@ -75,7 +77,7 @@ class Timeline(Struct, frozen=True):
         if step.length and step.length % unit:
             raise ParameterError(f"step must be a multiple of {format_duration(unit)} on this route, not {step}")
         if step.rough_length is None:
-            ends = (_cover(time, time, Step(unit), zone) for time in (start, end))
+            ends = (_cover(time, time, StepSize(unit), zone) for time in (start, end))
             edges = [next(ends)[0], next(ends)[-1]]
         elif (end - start) / step.rough_length > POINTS_PER_REPLY:
             raise too_many_points(end - start, 1, unit)
@@ -109,12 +111,12 @@ def too_many_points(span: timedelta, series: int, unit: timedelta) -> TooManyPoi
     return TooManyPointsError(f"the reply would pass the limit of {POINTS_PER_REPLY} points: {advice}")
 
 
-def _step_for(span: timedelta, points: int, unit: timedelta) -> Step:
+def _step_for(span: timedelta, points: int, unit: timedelta) -> StepSize:
     fitting = (step for step in _USUAL_STEPS if (length := step.rough_length) and unit <= length >= span / points)
-    return next(fitting, Step())
+    return next(fitting, StepSize())
 
 
-def _cover(start: datetime, end: datetime, step: Step, zone: tzinfo) -> list[datetime]:
+def _cover(start: datetime, end: datetime, step: StepSize, zone: tzinfo) -> list[datetime]:
     """The edges from the last one at or before `start` to the first one at or after `end`."""
     if step.length and (zone is UTC or step.length < HOUR):
         first = floor(start, step.length)
@@ -134,7 +136,7 @@ def _cover(start: datetime, end: datetime, step: Step, zone: tzinfo) -> list[dat
     return sorted(edge for edge in found if first <= edge <= last)
 
 
-def _wall_clock_edges(wall: datetime, step: Step) -> Iterator[datetime]:
+def _wall_clock_edges(wall: datetime, step: StepSize) -> Iterator[datetime]:
     """Edges as a local clock shows them, from the last one at or before `wall`."""
     if step.length:
         first = floor(wall, step.length)

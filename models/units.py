@@ -75,7 +75,7 @@ def parse_size(text: str) -> int:
     raise ValueError("is not a size such as 1073741824, 500MB or 40GiB")
 
 
-def plain(number: float | None) -> float | None:
+def int_if_whole(number: float | None) -> float | None:
     """Drop the fraction of a whole number, so that it prints as one."""
     if number is None or number % 1:
         return number

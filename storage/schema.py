@@ -1,16 +1,22 @@
-"""Migrations: numbered SQL files, a ledger with checksums, and one lock for servers that start together."""
+"""Migrations: numbered SQL files, a ledger with checksums, and one lock for servers that start together.
+
+schema.sql shows the schema that they lead to.
+"""
 
 import hashlib
+import runpy
 from collections.abc import Collection
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 import asyncpg
 
-from storage import engines
-from storage.database import Connection, connect, durable_transaction
+from storage.db import engines
+from storage.db.database import Connection, connect, durable_transaction
+from storage.db.locks import Lock, lock
 from storage.errors import StorageError
-from storage.locks import Lock, lock
+
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 _OLDEST_POSTGRESQL = 15
 _LEDGER = """CREATE TABLE IF NOT EXISTS migrations (
@@ -25,6 +31,8 @@ class Migration(NamedTuple):
     number: int
     name: str
     sql: str
+    python_step: Path | None
+    """A file of the same name, whose `run(connection)` follows the SQL. It has no checksum: it calls living code."""
 
     @property
     def sha256(self) -> str:
@@ -32,8 +40,11 @@ class Migration(NamedTuple):
 
 
 def migrations() -> list[Migration]:
-    found = (file for file in (files("storage") / "migrations").iterdir() if file.name.endswith(".sql"))
-    return sorted(Migration(int(file.name[:4]), file.name, file.read_text("utf-8")) for file in found)
+    steps = {file.stem: file for file in MIGRATIONS.glob("*.py")}
+    return [
+        Migration(int(file.name[:4]), file.name, file.read_text("utf-8"), steps.get(file.stem))
+        for file in sorted(MIGRATIONS.glob("*.sql"))
+    ]
 
 
 async def prepare(url: str) -> str:
@@ -93,6 +104,8 @@ async def _apply(connection: Connection, wanted: list[Migration]) -> None:
             await connection.execute(migration.sql)
             # At once, since a later migration may build on the series that this one defines.
             await engines.provision(connection)
+            if migration.python_step:
+                await runpy.run_path(str(migration.python_step))["run"](connection)
             await connection.execute(
                 "INSERT INTO migrations (number, name, sha256) VALUES ($1, $2, $3)",
                 *(migration.number, migration.name, migration.sha256),

@@ -6,19 +6,19 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from storage import statements
-from storage.database import Connection
+from storage.db import statements
+from storage.db.database import Connection
 from storage.errors import StorageError
 
-Scope = Literal["read", "write", "admin"]
+TokenScope = Literal["read", "write", "admin"]
 
-_SQL = statements.load("tokens")
+_SQL = statements.beside(__file__)
 
 
 class Token(NamedTuple):
     name: str
     sha256: bytes
-    scope: Scope
+    scope: TokenScope
     pools: list[str] | None
     created_at: datetime
 
@@ -27,7 +27,7 @@ def digest(secret: bytes) -> bytes:
     return hashlib.sha256(secret).digest()
 
 
-async def create(connection: Connection, name: str, scope: Scope, pools: Collection[str] | None) -> str:
+async def create(connection: Connection, name: str, scope: TokenScope, pools: Collection[str] | None) -> str:
     """Return the new token. It cannot be read again."""
     secret = f"fg_{secrets.token_urlsafe(32)}"
     if not await connection.fetchval(_SQL["create"], name, digest(secret.encode()), scope, pools and sorted(pools)):

@@ -1,36 +1,52 @@
 """A worker's sample as rows, and back.
 
 A sample is a profile (what seldom changes), its own numbers, and one reading for each device. The `sample`
-column of `workers` packs the numbers and readings as MessagePack lists, in the order of the columns below.
+column of `workers` packs a version, the numbers and the readings as MessagePack lists.
 """
 
 import sys
 from collections.abc import Sequence
+from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from models.records import AMOUNTS, RESOURCES, Device, Resource, Worker
-from models.units import plain
+from models.units import int_if_whole
+from storage.errors import StorageError
 from storage.ids import hashed
 
 Row = tuple[Any, ...]
 
 AMOUNT_COLUMNS = tuple(f"{resource}_{amount}" for resource in RESOURCES for amount in AMOUNTS)
 NUMBER_COLUMNS = ("state", "workers", *AMOUNT_COLUMNS)
-READING_COLUMNS = (
-    *("load", "temperature", "deciwatts"),
-    *("memory_total", "memory_allocated", "memory_used", "memory_available", "allocated"),
-)
-WORKER_SAMPLE_COLUMNS = ("time", "worker_id", "profile_id", "pool", "source", "received_at", *NUMBER_COLUMNS)
-DEVICE_SAMPLE_COLUMNS = ("time", "device_id", "worker_id", "pool", "vendor", "model", *READING_COLUMNS)
 
-_NO_READING = (None,) * len(READING_COLUMNS)
+PACKED_VERSION = 2
+"""Raise it whenever NUMBER_COLUMNS or `Reading` changes, and go on reading the earlier ones in `unpack`."""
+
+
+class Reading(Struct, array_like=True, gc=False):
+    """One device's numbers, named as the columns of `device_samples`."""
+
+    load: float | None = None
+    temperature: float | None = None
+    deciwatts: int | None = None
+    memory_total: float | None = None
+    memory_allocated: float | None = None
+    memory_used: float | None = None
+    memory_available: float | None = None
+    allocated: bool | None = None
+
+
+_NO_READING = Reading()
 # The aggregates take a device for allocated if any of its memory is. No report has a fraction of a byte, so this one
 # stands for an allocation of unknown size.
 _SOME_BYTES = 0.5
 _REAL_DECIMALS = 4  # As many as a `real` holds of a number up to 200.
+_resources_of = attrgetter(*RESOURCES)
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
 
@@ -45,18 +61,16 @@ def describe_devices(worker: Worker) -> list[Row]:
 
 
 def numbers_of(worker: Worker) -> Row:
-    return (
-        worker.state,
-        worker.workers,
-        *astuple(worker.cores),
-        *astuple(worker.memory_bytes),
-        *astuple(worker.disk_bytes),
-        *astuple(worker.gpus),
-        *astuple(worker.gpu_memory_bytes),
-    )
+    """The values of NUMBER_COLUMNS."""
+    return worker.state, worker.workers, *chain.from_iterable(map(astuple, _resources_of(worker)))
 
 
-def readings_of(worker: Worker) -> list[Row]:
+def numbers_in(row: Any) -> Row:
+    """From a row of `worker_samples`."""
+    return tuple(row[column] for column in NUMBER_COLUMNS)
+
+
+def readings_of(worker: Worker) -> list[Reading]:
     """None for an offline worker: its readings are left over from before."""
     if worker.state == "offline":
         return []
@@ -65,33 +79,42 @@ def readings_of(worker: Worker) -> list[Row]:
         memory, watts = device.memory_bytes, device.power_watts
         available = memory.available
         readings.append(
-            (
-                device.utilization_percent,
-                device.temperature_celsius,
-                None if watts is None else round(watts * 10),
-                memory.total,
-                (memory.allocated or _SOME_BYTES) if device.allocated else memory.allocated,
-                memory.used,
-                None if available is None or available == memory.remainder() else available,
-                device.allocated,
+            Reading(
+                load=device.utilization_percent,
+                temperature=device.temperature_celsius,
+                deciwatts=None if watts is None else round(watts * 10),
+                memory_total=memory.total,
+                memory_allocated=(memory.allocated or _SOME_BYTES) if device.allocated else memory.allocated,
+                memory_used=memory.used,
+                memory_available=None if available is None or available == memory.remainder() else available,
+                allocated=device.allocated,
             )
         )
     return readings
 
 
-def pack(numbers: Row, readings: list[Row]) -> bytes:
-    return _pack((numbers, readings))
+def reading_in(row: Any) -> Reading:
+    """From a row of `device_samples`."""
+    return Reading(*(row[column] for column in Reading.__struct_fields__))
 
 
-def unpack(sample: bytes) -> tuple[Sequence[Any], Sequence[Sequence[Any]]]:
-    numbers, readings = _unpack(sample)
-    return numbers, readings
+def pack(numbers: Row, readings: list[Reading]) -> bytes:
+    return _pack((PACKED_VERSION, numbers, readings))
 
 
-def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Sequence[Any]]) -> Worker:
+def unpack(sample: bytes) -> tuple[Sequence[Any], list[Reading]]:
+    match _unpack(sample):
+        # Version 1 has no number, and its readings end before `allocated`.
+        case [2, numbers, readings] | [numbers, readings]:
+            return numbers, [Reading(*reading) for reading in readings]
+    raise StorageError("a worker's latest sample was packed by a later release: upgrade Fleetgauge")
+
+
+def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Reading]) -> Worker:
     """`row` has the worker's names, its `observed_at` and its profile."""
     state, workers, *rest = numbers
-    amounts = [plain(amount) for amount in rest]
+    amounts = map(int_if_whole, rest)
+    resources = {name: Resource(*islice(amounts, len(AMOUNTS))) for name in RESOURCES}
     descriptions = msgspec.json.decode(row["devices"])
     return Worker(
         pool=sys.intern(row["pool"]),
@@ -103,35 +126,35 @@ def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Sequence[Any]
         labels=msgspec.json.decode(row["labels"]),
         workers=workers,
         unified_memory=row["unified_memory"],
-        cores=Resource(*amounts[0:4]),
-        memory_bytes=Resource(*amounts[4:8]),
-        disk_bytes=Resource(*amounts[8:12]),
-        gpus=Resource(*amounts[12:16]),
-        gpu_memory_bytes=Resource(*amounts[16:20]),
+        **resources,
         devices=list(map(_to_device, descriptions, readings or [_NO_READING] * len(descriptions))),
     )
 
 
-def _to_device(description: Sequence[Any], reading: Sequence[Any]) -> Device:
+def _to_device(description: Sequence[Any], reading: Reading) -> Device:
     key, uuid, pci_address, vendor, model = description
-    load, temperature, deciwatts, total, allocated, used, available, *flag = reading  # Release 0.2.0 packed no flag.
-    memory = Resource(plain(total), None if allocated == _SOME_BYTES else plain(allocated), plain(used))
-    memory.available = memory.remainder() if available is None else plain(available)
+    allocated, available = reading.memory_allocated, reading.memory_available
+    memory = Resource(
+        total=int_if_whole(reading.memory_total),
+        allocated=None if allocated == _SOME_BYTES else int_if_whole(allocated),
+        used=int_if_whole(reading.memory_used),
+    )
+    memory.available = memory.remainder() if available is None else int_if_whole(available)
     return Device(
         key=sys.intern(key),
         uuid=uuid,
         pci_address=pci_address,
         vendor=vendor and sys.intern(vendor),
         model=model and sys.intern(model),
-        utilization_percent=_from_real(load),
+        utilization_percent=_from_real(reading.load),
         memory_bytes=memory,
-        temperature_celsius=_from_real(temperature),
-        power_watts=None if deciwatts is None else plain(deciwatts / 10),
-        allocated=flag[0] if flag else None,
+        temperature_celsius=_from_real(reading.temperature),
+        power_watts=None if reading.deciwatts is None else int_if_whole(reading.deciwatts / 10),
+        allocated=reading.allocated,
     )
 
 
 def _from_real(number: float | None) -> float | None:
     if number is None:
         return None
-    return plain(round(number, _REAL_DECIMALS)) if number % 1 else int(number)
+    return int_if_whole(round(number, _REAL_DECIMALS)) if number % 1 else int(number)

@@ -1,9 +1,11 @@
 """The fixtures. docs/testing.md describes them."""
 
+import os
 import shutil
 import uuid
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -16,13 +18,47 @@ from tests.support.processes import unavailable
 from tests.support.servers import Server
 
 _STARTED = pytest.StashKey[list]()
+_TESTS = Path(__file__).parent
+_QUICK = ("sources", "answers", "storage", "test_codes.py", "limits/test_page.py")
+_MOST_PROCESSES = 8
+# The tests of durability have clusters of their own.
+_SHARED_SETTINGS = {"shared_buffers": "256MB", "fsync": "off"}
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the readers, the answers and storage, on one engine")
+
+
+def pytest_configure(config):
+    if not _needs_database(config):
+        return
     try:
-        selected_engines()
+        engines = selected_engines()
     except (LookupError, StorageError) as error:
         raise pytest.UsageError(str(error)) from None
+    if config.option.quick:
+        os.environ.update(FLEETGAUGE_TEST_ENGINES=next(iter(engines)), FLEETGAUGE_TEST_REQUIRED_ENGINES="")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Twice the cores, since many tests mostly wait. One file is not worth the processes."""
+    is_one_file = len(config.args) == 1 and ".py" in config.args[0]
+    return 0 if is_one_file else min(2 * (os.cpu_count() or 1), _MOST_PROCESSES)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The short files go last, so that all processes end together."""
+    slow, quick = ([item for item in items if _is_quick(item) == wanted] for wanted in (False, True))
+    items[:] = quick if config.option.quick else slow + quick
+
+
+def _is_quick(item):
+    return any(item.path.is_relative_to(_TESTS / name) for name in _QUICK)
+
+
+def _needs_database(config):
+    """The readers' tests neither look for PostgreSQL nor download it."""
+    return not all(Path(argument).resolve().is_relative_to(_TESTS / "sources") for argument in config.args)
 
 
 def _engines_line():
@@ -32,12 +68,13 @@ def _engines_line():
     return f"{line}; not tested: {', '.join(absent)}" if absent else line
 
 
-def pytest_report_header():
-    return _engines_line()
+def pytest_report_header(config):
+    return _engines_line() if _needs_database(config) else []
 
 
-def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(_engines_line())
+def pytest_terminal_summary(terminalreporter, config):
+    if _needs_database(config):
+        terminalreporter.write_line(_engines_line())
 
 
 def pytest_generate_tests(metafunc):
@@ -66,7 +103,7 @@ def engine(request):
 def cluster_of():
     """Starts an engine's shared cluster when it is first asked for, and keeps it, in whatever order tests run."""
     with ExitStack() as cleanup:
-        yield cache(lambda engine: cleanup.enter_context(ScratchCluster(engine, {"shared_buffers": "256MB"})))
+        yield cache(lambda engine: cleanup.enter_context(ScratchCluster(engine, _SHARED_SETTINGS)))
 
 
 @pytest.fixture(scope="session")

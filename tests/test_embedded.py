@@ -127,7 +127,8 @@ def test_it_recovers_when_its_process_id_has_been_reused(embedded):
 def test_a_database_left_by_a_killed_command_is_taken_over(embedded):
     script = """
 import os, pathlib, sys
-from storage.embedded import Cluster, attach
+from storage.embedded import Cluster
+from storage.embedded import attach
 with attach(Cluster(pathlib.Path(sys.argv[1]))):
     os._exit(0)
 """

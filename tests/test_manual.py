@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from api.settings import Settings
+from models.sources import SOURCES
 from tests.support.calls import get, points, refresh, send
 from tests.support.manual import DEFAULT_URL, ROOT, blocks, run_shell
 
@@ -127,4 +128,9 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)$", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], target
-    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
+    listed = page.parent if page.parent.name == "sources" else page
+    assert page.name == "README.md" or f"({listed.relative_to(ROOT)})" in PAGES[0].read_text()
+
+
+def test_every_source_has_a_page():
+    assert {page.stem for page in PAGES if page.parent.name == "sources"} == {source.name for source in SOURCES}

@@ -8,7 +8,7 @@ from pathlib import Path
 from api.commands.common import CommandError, Subcommands, database_url, existing_database_url, load_settings
 from models.units import format_time
 from storage import backup
-from storage.archive import Manifest
+from storage.backup.archive import Manifest
 
 
 def register(subcommands: Subcommands) -> None:

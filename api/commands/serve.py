@@ -12,8 +12,8 @@ from pydantic import SecretStr
 
 from api.commands.common import CommandError, Subcommands, embedded_cluster, load_settings
 from storage import embedded
+from storage.db.upgrade import better_engine
 from storage.errors import UnusableEngineError
-from storage.upgrade import better_engine
 
 _BACKLOG = 2048
 
@@ -41,8 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
         # prometheus_client reads this as it is imported, hence the late imports.
         metrics_folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fleetgauge-metrics-"))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
-        from api import logs, server
         from api.demo.setup import simulated_fleet
+        from api.serving import server
+        from api.telemetry import logs
         from storage.schema import prepare
 
         logs.configure(settings.log_level)

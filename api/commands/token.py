@@ -10,7 +10,7 @@ from api.commands.common import Subcommands, database_url, existing_database_url
 from models.limits import NAME_LENGTH
 from models.units import format_time
 from storage import schema, tokens
-from storage.database import Connection, connect
+from storage.db.database import Connection, connect
 
 _T = TypeVar("_T")
 
@@ -21,7 +21,9 @@ def register(subcommands: Subcommands) -> None:
 
     create = actions.add_parser("create", help="print a new token; it cannot be shown again")
     create.add_argument("name", type=_name, metavar="NAME")
-    create.add_argument("--scope", required=True, choices=get_args(tokens.Scope), help="each includes those before it")
+    create.add_argument(
+        "--scope", required=True, choices=get_args(tokens.TokenScope), help="each includes those before it"
+    )
     create.add_argument("--pool", type=_name, action="append", help="limit it to this pool; repeat for several")
     create.set_defaults(run=_create)
 

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 from api.commands.common import Subcommands, existing_database_url, load_settings
-from storage import upgrade
+from storage.db import upgrade
 
 
 def register(subcommands: Subcommands) -> None:

@@ -10,10 +10,10 @@ import msgspec
 
 from api.demo import campus, grid, inference, render, research
 from api.demo.world import DAY, HOUR, Period
-from models.sources.batch import Batch
-from models.sources.fields import Context
+from models.reading.batch import Batch
+from models.reading.fields import Context
 from storage.errors import StorageError
-from storage.writer import Writer
+from storage.write.writer import Writer
 
 # A chart rounds its start down to a step, and that step would be half empty after exactly a week.
 HISTORY_SECONDS = 7 * DAY + 3 * HOUR

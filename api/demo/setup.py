@@ -15,11 +15,11 @@ from api.demo import feeder
 from api.demo.world import Period
 from api.settings import Settings
 from storage import embedded
-from storage.database import Database
-from storage.pools import Pool
-from storage.refresher import Refresher
+from storage.db.database import Database
+from storage.db.pools import ConnectionPool
 from storage.schema import prepare
-from storage.writer import Writer
+from storage.upkeep.refresher import Refresher
+from storage.write.writer import Writer
 
 # Any other setting keeps its default, so that none can lead to real data or spoil the simulated.
 _INHERITED = {"host", "port", "workers", "auth", "admin_token", "log_level"}
@@ -64,12 +64,12 @@ async def live_reports(settings: Settings, writer: Writer) -> AsyncIterator[None
 
 async def _fill(url: str, origin: int) -> None:
     await prepare(url)
-    pool = await Pool.open(Database(url), 3)
+    connections = await ConnectionPool.open(Database(url), 3)
     try:
-        await feeder.feed(Writer(pool, lambda _: None), Period(origin, origin - feeder.HISTORY_SECONDS, origin))
-        async with pool.writing() as connection:
+        await feeder.feed(Writer(connections, lambda _: None), Period(origin, origin - feeder.HISTORY_SECONDS, origin))
+        async with connections.writing() as connection:
             # Autovacuum has not seen the new rows yet, and the first queries would be planned for empty tables.
             await connection.execute("ANALYZE")
-        await Refresher(pool, timedelta()).catch_up()
+        await Refresher(connections, timedelta()).catch_up()
     finally:
-        pool.close()
+        connections.close()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from models.sources.batch import Reader
+from models.reading.batch import Reader
 
 SEED = 7
 MINUTE, HOUR, DAY = 60, 3600, 86400

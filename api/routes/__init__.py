@@ -1,14 +1,13 @@
-"""The routes of the API, in the order in which the documentation lists them."""
+"""The routes of the API: a router for each topic, in the order in which the documentation lists them."""
 
-from api.routes import findings, history, ingest, jobs, now, removal, service
+from litestar import Router
 
-ENDPOINTS = [
-    *ingest.ENDPOINTS,
-    *(now.list_workers, now.get_capacity, now.get_fit, now.list_queues, now.get_workers_wanted),
-    *(history.get_capacity_history, history.get_gpu_utilization, history.get_usage, history.get_queue_history),
-    history.refresh,
-    *(jobs.list_jobs, jobs.get_job, jobs.list_job_samples),
-    findings.list_findings,
-    *(removal.retire_worker, removal.delete_data),
-    *(service.get_status, service.get_health, service.get_readiness, service.get_metrics),
-]
+from api.dependencies import refuse_unused_parameters
+from api.ingest import routes as ingest
+from api.routes import findings, history, jobs, now, removal, service
+
+api_router = Router(
+    "/",
+    route_handlers=[topic.router for topic in (ingest, now, history, jobs, findings, removal, service)],
+    before_request=refuse_unused_parameters,
+)

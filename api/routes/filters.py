@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Annotated, get_args
 
-from api import parameters
-from api.parameters import repeated, text
-from models.records import Outcome, Source
+from api.http import parameters
+from api.http.parameters import repeated, text
+from models.records import Outcome
 from models.selection import Among, Labels
+from models.sources import SOURCES
 
 Pools = Annotated[Among[str], repeated(text("Only this pool."))]
-Sources = Annotated[Among[str], repeated(parameters.choice("Only this source.", get_args(Source)))]
+Sources = Annotated[Among[str], repeated(parameters.choice("Only this source.", [source.name for source in SOURCES]))]
 Names = Annotated[Among[str], repeated(text("Only this name."))]
 Workers = Annotated[Among[str], repeated(text("Only the worker of this name."))]
 Projects = Annotated[Among[str], repeated(text("Only this project."))]

@@ -3,17 +3,19 @@
 from datetime import timedelta
 from typing import Annotated, get_args
 
+from litestar import Response, Router, get
 from msgspec import Struct
 
-from api import paging, parameters
-from api.endpoints import Call, Reply, endpoint
-from api.paging import Cursor, Format, Limit
+from api.dependencies import Provided
+from api.http import paging, parameters
+from api.http.paging import Cursor, Format, Limit
 from api.routes.filters import At, Pools
-from models.findings import Kind
+from api.services import Services
 from models.replies import Finding, FindingPage
+from models.rules.findings import Kind
 from models.selection import Among
 from models.timeline import DAY, HOUR, SLOT
-from storage import findings
+from storage.read import findings
 
 
 class FindingsQuery(Struct):
@@ -26,20 +28,23 @@ class FindingsQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/findings", tag="Findings", scope="read", query=FindingsQuery, reply=FindingPage)
-async def list_findings(call: Call[FindingsQuery]) -> Reply:
+@get("/v1/findings")
+async def list_findings(params: Provided[FindingsQuery], services: Provided[Services]) -> Response[FindingPage]:
     """What needs a person's attention, with the evidence.
 
     Idle allocated GPUs, missing GPUs, silent or doubly counted workers, starved queues, and workers that fail
     their jobs. The window is the 5-minute slots that begin in it.
     """
-    query, moments = call.query, call.services.moments
-    fleet, queues = await moments.fleet(query.at, query.pool).get(), await moments.queues(query.at).get()
-    async with call.services.store.asking() as connection:
-        kinds = query.kind or get_args(Kind)
-        found = await findings.find(connection, fleet.value, queues.value, query.window, kinds, query.pool)
-    return paging.page(found, _position, query, Finding, FindingPage)
+    snapshots = services.snapshots
+    fleet, queues = await snapshots.fleet(params.at, params.pool).get(), await snapshots.queues(params.at).get()
+    async with services.store.asking() as connection:
+        kinds = params.kind or get_args(Kind)
+        found = await findings.find(connection, fleet.value, queues.value, params.window, kinds, params.pool)
+    return paging.page(found, _position, params, Finding, FindingPage)
 
 
 def _position(finding: Finding) -> tuple[str, ...]:
     return finding.kind, finding.pool, finding.name, finding.device or "", finding.evidence.get("source", "")
+
+
+router = Router("/", tags=["Findings"], route_handlers=[list_findings])

@@ -4,23 +4,27 @@ from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
+from litestar import Response, Router, get
+from litestar.params import PathParameter
 from msgspec import Meta, Struct
 
-from api import paging, parameters, tables
-from api.endpoints import Call, NoQuery, Reply, endpoint
-from api.paging import Cursor, Format, Limit
-from api.problems import HttpError
+from api.dependencies import Provided
+from api.http import csv_tables, paging, parameters
+from api.http.paging import Cursor, Format, Limit
+from api.http.problems import HttpError, documented
 from api.routes.filters import Names, Outcomes, Pools, Projects, Sources, Users, Workers
+from api.services import Services
 from models import limits
 from models.errors import ParameterError
+from models.reading.fields import quoted
 from models.replies import Job, JobDetail, JobPage, JobSample, JobSamplePage
-from models.sources.fields import shown
-from storage import jobs
-from storage.database import Connection
+from models.selection import Among
+from storage.db.database import Connection
+from storage.read import jobs
 
-_TAG = "Jobs"
-_NOT_FOUND = {404: "There is no such attempt."}
+_NOT_FOUND = {404: documented("There is no such attempt.")}
 _FILED = "An attempt's end, else its start, else when it was observed, must be"
+JobId = Annotated[str, PathParameter(description="From `/v1/jobs`.")]
 _Time = Annotated[datetime, Meta(tz=True)]
 _JOB_POSITION: Any = tuple[_Time, UUID]
 _SAMPLE_POSITION: Any = _Time
@@ -41,31 +45,35 @@ class JobsQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/jobs", tag=_TAG, scope="read", query=JobsQuery, reply=JobPage)
-async def list_jobs(call: Call[JobsQuery]) -> Reply:
+@get("/v1/jobs")
+async def list_jobs(
+    params: Provided[JobsQuery], now: Provided[datetime], services: Provided[Services]
+) -> Response[JobPage]:
     """Attempts, newest first.
 
     A running attempt that goes unseen for the stale limit is `lost`; its completion, however late, replaces it.
     """
-    query = call.query
-    if query.start and query.end and query.start >= query.end:
+    if params.start and params.end and params.start >= params.end:
         raise ParameterError("start must be before end")
-    fields = {name: getattr(query, name) for name in ("pool", "source", "worker", "project", "user", "name")}
-    wanted = jobs.JobFilter(start=query.start, end=query.end, outcome=query.outcome, fields=fields)
-    after, limit = _range(query, _JOB_POSITION)
-    async with call.services.store.asking() as connection:
-        found = await jobs.list_jobs(connection, wanted, _fresh_since(call), after, limit + 1)
-    if query.format == "csv":
-        return tables.of_items(Job, [job for _, job in found])
+    fields = {name: getattr(params, name) for name in ("pool", "source", "worker", "project", "user", "name")}
+    wanted = jobs.JobFilter(start=params.start, end=params.end, outcome=params.outcome, fields=fields)
+    after, limit = _range(params, _JOB_POSITION)
+    fresh_since = now - services.settings.stale_after
+    async with services.store.asking() as connection:
+        found = await jobs.list_jobs(connection, wanted, fresh_since, after, limit + 1)
+    if params.format == "csv":
+        return csv_tables.of_items(Job, [job for _, job in found])
     cursor = paging.cursor_for(found[limit - 1][0]) if len(found) > limit else None
-    return Reply.json(JobPage([job for _, job in found[:limit]], cursor))
+    return Response(JobPage([job for _, job in found[:limit]], cursor))
 
 
-@endpoint("GET /v1/jobs/{id}", tag=_TAG, scope="read", reply=JobDetail, errors=_NOT_FOUND)
-async def get_job(call: Call[NoQuery]) -> Reply:
+@get("/v1/jobs/{id:str}", responses=_NOT_FOUND)
+async def get_job(
+    id: JobId, visible_pools: Provided[Among[str]], now: Provided[datetime], services: Provided[Services]
+) -> JobDetail:
     """One attempt, with its steps, errors and file counts."""
-    async with call.services.store.asking() as connection:
-        return Reply.json(await _job(call, connection))
+    async with services.store.asking() as connection:
+        return await _job(connection, id, visible_pools, now - services.settings.stale_after)
 
 
 class SamplesQuery(Struct):
@@ -74,39 +82,42 @@ class SamplesQuery(Struct):
     format: Format = "json"
 
 
-@endpoint(
-    "GET /v1/jobs/{id}/samples", tag=_TAG, scope="read", query=SamplesQuery, reply=JobSamplePage, errors=_NOT_FOUND
-)
-async def list_job_samples(call: Call[SamplesQuery]) -> Reply:
+@get("/v1/jobs/{id:str}/samples", responses=_NOT_FOUND)
+async def list_job_samples(
+    id: JobId,
+    params: Provided[SamplesQuery],
+    visible_pools: Provided[Among[str]],
+    now: Provided[datetime],
+    services: Provided[Services],
+) -> Response[JobSamplePage]:
     """One attempt's memory over time.
 
     The samples that were reported while it ran, oldest first.
     """
-    after, limit = _range(call.query, _SAMPLE_POSITION)
-    async with call.services.store.asking() as connection:
-        samples = await jobs.list_samples(connection, await _job(call, connection), after, limit + 1)
-    if call.query.format == "csv":
-        return tables.of_items(JobSample, samples)
+    after, limit = _range(params, _SAMPLE_POSITION)
+    async with services.store.asking() as connection:
+        job = await _job(connection, id, visible_pools, now - services.settings.stale_after)
+        samples = await jobs.list_samples(connection, job, after, limit + 1)
+    if params.format == "csv":
+        return csv_tables.of_items(JobSample, samples)
     cursor = paging.cursor_for(samples[limit - 1].observed_at) if len(samples) > limit else None
-    return Reply.json(JobSamplePage(samples[:limit], cursor))
+    return Response(JobSamplePage(samples[:limit], cursor))
 
 
-def _range(query: JobsQuery | SamplesQuery, position: Any) -> tuple[Any, int]:
+def _range(params: JobsQuery | SamplesQuery, position: Any) -> tuple[Any, int]:
     """Where to begin, and how many to list."""
-    return (None, limits.CSV_ROWS) if query.format == "csv" else (paging.key_in(query.cursor, position), query.limit)
+    return (None, limits.CSV_ROWS) if params.format == "csv" else (paging.key_in(params.cursor, position), params.limit)
 
 
-async def _job(call: Call[Any], connection: Connection) -> JobDetail:
-    text = call.scope["path_params"]["id"]
+async def _job(connection: Connection, text: str, pools: Among[str], fresh_since: datetime) -> JobDetail:
     try:
         job_id = UUID(text)
     except ValueError:
         job_id = None
-    job = job_id and await jobs.find_job(connection, job_id, call.grant.pools, _fresh_since(call))
+    job = job_id and await jobs.find_job(connection, job_id, pools, fresh_since)
     if not job:
-        raise HttpError(404, "not_found", f"there is no attempt with the id {shown(text)}: take one from /v1/jobs")
+        raise HttpError(404, "not_found", f"there is no attempt with the id {quoted(text)}: take one from /v1/jobs")
     return job
 
 
-def _fresh_since(call: Call[Any]) -> datetime:
-    return call.now - call.services.settings.stale_after
+router = Router("/", tags=["Jobs"], route_handlers=[list_jobs, get_job, list_job_samples])

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
+from litestar import Response, Router, get
 from msgspec import Struct
 
-from api import paging, parameters, polling, tables
-from api.endpoints import Call, Reply, endpoint
-from api.paging import Cursor, Format, Limit
-from api.parameters import choice, number, repeated, size
+from api.dependencies import Provided
+from api.http import csv_tables, paging, parameters
+from api.http.paging import Cursor, Format, Limit
+from api.http.parameters import choice, number, repeated, size
+from api.http.problems import documented
+from api.live.polling import Poll
 from api.routes.filters import At, Label, Names, Pools, Sources
 from models.errors import ParameterError, SilentPoolError
-from models.fit import JobSize, fit
-from models.fleet import Fleet, capacity
 from models.records import Demand, Queue, State, Worker
 from models.replies import Capacity, CapacityGroup, Fit, FittingWorker, QueuePage, WorkerPage, WorkersWanted
+from models.rules.fit import JobSize, fit
+from models.rules.fleet import Fleet, capacity
+from models.rules.wanted import Scaling, workers_wanted
 from models.selection import Among, WorkerFilter, passes
-from models.wanted import Scaling, workers_wanted
 
-_TAG = "Now"
-_SILENT = {409: "A pool that the request names has nothing live."}
+_SILENT = {409: documented("A pool that the request names has nothing live.")}
 Wait = Annotated[
     timedelta | None,
     parameters.duration(
@@ -43,22 +45,21 @@ class WorkersQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/workers", tag=_TAG, scope="read", query=WorkersQuery, reply=WorkerPage)
-async def list_workers(call: Call[WorkersQuery]) -> Reply:
+@get("/v1/workers")
+async def list_workers(params: Provided[WorkersQuery], poll: Provided[Poll]) -> Response[WorkerPage]:
     """Each worker's latest sample.
 
     The latest by observed time, whatever the order of arrival.
     """
-    query = call.query
 
-    def answer(fleet: Fleet) -> Reply:
-        chosen = WorkerFilter(pool=query.pool, source=query.source, name=query.name, label=query.label)
-        workers = [worker for worker in chosen.of(fleet.workers) if passes(worker.state, query.state)]
+    def answer(fleet: Fleet) -> Response[WorkerPage]:
+        chosen = WorkerFilter(pool=params.pool, source=params.source, name=params.name, label=params.label)
+        workers = [worker for worker in chosen.of(fleet.workers) if passes(worker.state, params.state)]
         return paging.page(
-            workers, lambda one: (one.pool, one.name, one.source), query, Worker, WorkerPage, fleet.with_readings
+            workers, lambda one: (one.pool, one.name, one.source), params, Worker, WorkerPage, fleet.with_readings
         )
 
-    return await polling.poll_fleet(call, answer, readings=True)
+    return await poll.of_fleet(answer, readings=True)
 
 
 class CapacityQuery(Struct):
@@ -71,22 +72,21 @@ class CapacityQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/capacity", tag=_TAG, scope="read", query=CapacityQuery, reply=Capacity)
-async def get_capacity(call: Call[CapacityQuery]) -> Reply:
+@get("/v1/capacity")
+async def get_capacity(params: Provided[CapacityQuery], poll: Provided[Poll]) -> Response[Capacity]:
     """What exists, is promised, is in use and is free.
 
     Sums over the workers that are `ready` or `unavailable`. An amount that none of them reports is null, never 0.
     """
-    query = call.query
 
-    def answer(fleet: Fleet) -> Reply:
-        chosen = WorkerFilter(pool=query.pool, source=query.source, label=query.label)
-        summed = capacity(chosen.of(fleet.workers), query.group_by)
-        if query.format == "csv":
-            return tables.of_groups(CapacityGroup, query.group_by, ((group.key, group) for group in summed.groups))
-        return Reply.json(summed)
+    def answer(fleet: Fleet) -> Response[Capacity]:
+        chosen = WorkerFilter(pool=params.pool, source=params.source, label=params.label)
+        summed = capacity(chosen.of(fleet.workers), params.group_by)
+        if params.format == "csv":
+            return csv_tables.of_groups(CapacityGroup, params.group_by, ((group.key, group) for group in summed.groups))
+        return Response(summed)
 
-    return await polling.poll_fleet(call, answer, readings=False)
+    return await poll.of_fleet(answer, readings=False)
 
 
 class FitQuery(Struct):
@@ -105,27 +105,28 @@ class FitQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/capacity/fit", tag=_TAG, scope="read", query=FitQuery, reply=Fit, errors=_SILENT)
-async def get_fit(call: Call[FitQuery]) -> Reply:
+@get("/v1/capacity/fit", responses=_SILENT)
+async def get_fit(params: Provided[FitQuery], poll: Provided[Poll]) -> Response[Fit]:
     """Where a job fits.
 
     Counts whole copies of the job on each `ready` host, and reserves nothing. Name the pool, so that a typo or a
     dead collector gives a 409 instead of zero.
     """
-    query = call.query
-    needs = {name: getattr(query, name) for name in ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")}
+    needs = {
+        name: getattr(params, name) for name in ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
+    }
     if not any(needs.values()):
         raise ParameterError(f"say what the job needs: give one of {', '.join(needs)} above 0")
-    job = JobSize(**needs, gpu_models=tuple(part.casefold() for part in query.gpu_model or ()))
+    job = JobSize(**needs, gpu_models=tuple(part.casefold() for part in params.gpu_model or ()))
 
-    def answer(fleet: Fleet) -> Reply:
-        _check_heard(call, fleet.live_pools, "worker")
-        rooms = WorkerFilter(pool=query.pool, label=query.label).apply(fleet.rooms, lambda room: room.worker)
-        if query.format == "csv":
-            return tables.of_items(FittingWorker, fit(rooms, job, len(rooms)).workers)
-        return Reply.json(fit(rooms, job, query.limit))
+    def answer(fleet: Fleet) -> Response[Fit]:
+        _check_heard(poll.named_pools, params.if_silent, fleet.live_pools, "worker")
+        rooms = WorkerFilter(pool=params.pool, label=params.label).apply(fleet.rooms, lambda room: room.worker)
+        if params.format == "csv":
+            return csv_tables.of_items(FittingWorker, fit(rooms, job, len(rooms)).workers)
+        return Response(fit(rooms, job, params.limit))
 
-    return await polling.poll_fleet(call, answer, readings=bool(job.gpus or job.gpu_memory_bytes))
+    return await poll.of_fleet(answer, readings=bool(job.gpus or job.gpu_memory_bytes))
 
 
 class QueuesQuery(Struct):
@@ -138,19 +139,18 @@ class QueuesQuery(Struct):
     format: Format = "json"
 
 
-@endpoint("GET /v1/queues", tag=_TAG, scope="read", query=QueuesQuery, reply=QueuePage)
-async def list_queues(call: Call[QueuesQuery]) -> Reply:
+@get("/v1/queues")
+async def list_queues(params: Provided[QueuesQuery], poll: Provided[Poll]) -> Response[QueuePage]:
     """Each live queue's latest demand.
 
     A queue that has been silent for the stale limit is not listed.
     """
-    query = call.query
 
-    def answer(queues: list[Queue]) -> Reply:
-        chosen = [queue for queue in queues if passes(queue.pool, query.pool) and passes(queue.name, query.name)]
-        return paging.page(chosen, lambda queue: (queue.pool, queue.name), query, Queue, QueuePage)
+    def answer(queues: list[Queue]) -> Response[QueuePage]:
+        chosen = [queue for queue in queues if passes(queue.pool, params.pool) and passes(queue.name, params.name)]
+        return paging.page(chosen, lambda queue: (queue.pool, queue.name), params, Queue, QueuePage)
 
-    return await polling.poll_queues(call, answer)
+    return await poll.of_queues(answer)
 
 
 class WantedQuery(Struct):
@@ -168,35 +168,37 @@ class WantedQuery(Struct):
     wait: Wait = None
 
 
-@endpoint(
-    "GET /v1/queues/workers-wanted", tag=_TAG, scope="read", query=WantedQuery, reply=WorkersWanted, errors=_SILENT
-)
-async def get_workers_wanted(call: Call[WantedQuery]) -> Reply:
+@get("/v1/queues/workers-wanted", responses=_SILENT)
+async def get_workers_wanted(params: Provided[WantedQuery], poll: Provided[Poll]) -> Response[WorkersWanted]:
     """How many workers to run.
 
     By the rule of TaskVine's `vine_factory`, over live queues. Name the pool, so that a typo or a dead collector
     gives a 409 instead of scaling to zero.
     """
-    query = call.query
     scaling = Scaling(
-        worker=Demand(query.cores, query.memory_bytes, query.disk_bytes, query.gpus),
-        tasks_per_worker=query.tasks_per_worker,
-        min_workers=query.min_workers,
-        max_workers=query.max_workers,
-        cap_by_capacity=query.cap_by_capacity,
+        worker=Demand(params.cores, params.memory_bytes, params.disk_bytes, params.gpus),
+        tasks_per_worker=params.tasks_per_worker,
+        min_workers=params.min_workers,
+        max_workers=params.max_workers,
+        cap_by_capacity=params.cap_by_capacity,
     )
 
-    def answer(queues: list[Queue]) -> Reply:
-        chosen = [queue for queue in queues if passes(queue.pool, query.pool)]
-        _check_heard(call, (queue.pool for queue in chosen), "queue")
-        return Reply.json(workers_wanted(chosen, scaling))
+    def answer(queues: list[Queue]) -> Response[WorkersWanted]:
+        chosen = [queue for queue in queues if passes(queue.pool, params.pool)]
+        _check_heard(poll.named_pools, params.if_silent, (queue.pool for queue in chosen), "queue")
+        return Response(workers_wanted(chosen, scaling))
 
-    return await polling.poll_queues(call, answer)
+    return await poll.of_queues(answer)
 
 
-def _check_heard(call: Call[Any], live_pools: Iterable[str], thing: str) -> None:
-    if call.named_pools and call.query.if_silent != "zero" and (silent := call.named_pools.difference(live_pools)):
+def _check_heard(named_pools: frozenset[str], if_silent: str, live_pools: Iterable[str], thing: str) -> None:
+    if if_silent != "zero" and (silent := named_pools.difference(live_pools)):
         raise SilentPoolError(
             f"the pool {min(silent)!r} has no {thing} that is not stale: check its name and its collector, "
             "or pass if_silent=zero to count it as empty"
         )
+
+
+router = Router(
+    "/", tags=["Now"], route_handlers=[list_workers, get_capacity, get_fit, list_queues, get_workers_wanted]
+)

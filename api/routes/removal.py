@@ -3,18 +3,19 @@
 from datetime import datetime
 from typing import Annotated
 
+from litestar import Router, delete
 from msgspec import Struct
 
-from api.endpoints import Call, Reply, endpoint
-from api.moments import outlast_shared_moments
-from api.parameters import flag, text, time
-from api.problems import HttpError
+from api.dependencies import Provided
+from api.http.parameters import flag, text, time
+from api.http.problems import HttpError, documented
+from api.live.snapshots import outlast_shared_snapshots
 from api.routes.filters import Sources, Workers
 from models.errors import ParameterError
 from models.replies import Removal, Retirement
-from storage import fleet, removal
-
-_TAG = "Removal"
+from storage.store import Store
+from storage.upkeep import removal
+from storage.upkeep.retirement import retire
 
 
 class RetireQuery(Struct):
@@ -23,27 +24,19 @@ class RetireQuery(Struct):
     source: Sources = None
 
 
-@endpoint(
-    "DELETE /v1/workers",
-    tag=_TAG,
-    scope="admin",
-    query=RetireQuery,
-    reply=Retirement,
-    errors={404: "There is no such worker."},
-)
-async def retire_worker(call: Call[RetireQuery]) -> Reply:
+@delete("/v1/workers", status_code=200, responses={404: documented("There is no such worker.")})
+async def retire_worker(params: Provided[RetireQuery], now: Provided[datetime], store: Provided[Store]) -> Retirement:
     """Retire a worker.
 
     It leaves the "now" answers and findings until a sample observed after this moment arrives. Its history stays,
     and an earlier `at` still shows it.
     """
-    query = call.query
-    async with call.services.store.admin.writing() as connection:
-        retired = await fleet.retire(connection, query.pool, query.name, query.source, call.now)
+    async with store.admin.writing() as connection:
+        retired = await retire(connection, params.pool, params.name, params.source, now)
     if retired is None:
-        raise HttpError(404, "not_found", f"the pool {query.pool!r} has no worker named {query.name!r}")
-    await outlast_shared_moments()
-    return Reply.json(Retirement(retired))
+        raise HttpError(404, "not_found", f"the pool {params.pool!r} has no worker named {params.name!r}")
+    await outlast_shared_snapshots()
+    return Retirement(retired)
 
 
 class DeleteQuery(Struct):
@@ -57,17 +50,19 @@ class DeleteQuery(Struct):
     confirm: Annotated[bool, flag("Delete them. Without it they are only counted.")] = False
 
 
-@endpoint("DELETE /v1/data", tag=_TAG, scope="admin", query=DeleteQuery, reply=Removal)
-async def delete_data(call: Call[DeleteQuery]) -> Reply:
+@delete("/v1/data", status_code=200)
+async def delete_data(params: Provided[DeleteQuery], store: Provided[Store]) -> Removal:
     """Delete reports and their share of history.
 
     They can be sent again afterwards. History follows as it does for a late report; `POST /v1/refresh` waits for it.
     """
-    query = call.query
     for first, last in (("start", "end"), ("received_after", "received_before")):
-        if (earlier := getattr(query, first)) and (later := getattr(query, last)) and earlier >= later:
+        if (earlier := getattr(params, first)) and (later := getattr(params, last)) and earlier >= later:
             raise ParameterError(f"{first} must be before {last}")
-    selection = removal.Selection(**{name: getattr(query, name) for name in removal.Selection.__struct_fields__})
-    counts = await removal.Removal(call.services.store.admin, selection).run(confirm=query.confirm)
-    await outlast_shared_moments()
-    return Reply.json(Removal(counts.reports, query.confirm, counts.expired_slots))
+    selection = removal.Selection(**{name: getattr(params, name) for name in removal.Selection.__struct_fields__})
+    counts = await removal.Deletion(store.admin, selection).run(confirm=params.confirm)
+    await outlast_shared_snapshots()
+    return Removal(counts.reports, params.confirm, counts.expired_slots)
+
+
+router = Router("/", tags=["Removal"], route_handlers=[retire_worker, delete_data])

@@ -4,16 +4,20 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
-from api import metrics
-from api.endpoints import Call, NoQuery, Reply, endpoint
-from api.services import Services
-from models.replies import Health, Status
-from models.selection import WorkerFilter, passes
-from storage import engines, refresher
-from storage.errors import DiskFullError, StorageError
-from storage.patience import patience
+from litestar import Router, get
 
-_TAG = "Service"
+from api.access.guard import PUBLIC
+from api.dependencies import Provided
+from api.http.problems import documented
+from api.services import Services
+from api.telemetry import metrics
+from models.replies import Health, Status
+from models.selection import Among, WorkerFilter, passes
+from storage.db import engines
+from storage.db.patience import patience
+from storage.errors import DiskFullError, StorageError
+from storage.upkeep import refresher
+
 _SCRAPE_PATIENCE_SECONDS = 4  # With the check of the token, still within the 10 s that Prometheus waits.
 
 
@@ -36,52 +40,52 @@ async def current_status(services: Services) -> Status:
     )
 
 
-@endpoint("GET /v1/status", tag=_TAG, scope="read", reply=Status)
-async def get_status(call: Call[NoQuery]) -> Reply:
+@get("/v1/status")
+async def get_status(services: Provided[Services]) -> Status:
     """The version, the engine, and how far history lags."""
-    return Reply.json(await current_status(call.services))
+    return await current_status(services)
 
 
-@endpoint("GET /healthz", tag=_TAG, scope=None, reply=Health)
-async def get_health(call: Call[NoQuery]) -> Reply:
+@get("/healthz", opt=PUBLIC)
+async def get_health() -> Health:
     """Whether the process is alive.
 
     It does not touch the database, so use it to decide on a restart.
     """
-    return Reply.json(Health())
+    return Health()
 
 
-@endpoint("GET /readyz", tag=_TAG, scope=None, reply=Health, errors={503: "The database is away, full or read-only."})
-async def get_readiness(call: Call[NoQuery]) -> Reply:
+@get("/readyz", opt=PUBLIC, responses={503: documented("The database is away, full or read-only.")})
+async def get_readiness(services: Provided[Services]) -> Health:
     """Whether the database can take reports.
 
     Use it to decide where to send traffic.
     """
     try:
-        await call.services.readiness.get()
+        await services.readiness.get()
     except DiskFullError:
         raise StorageError("the database's disk is full") from None
     except StorageError:
         # Anyone may ask, so the reason, which can name hosts and users, stays in the log.
         raise StorageError("the database is unavailable or read-only") from None
-    return Reply.json(Health())
+    return Health()
 
 
-@endpoint("GET /metrics", tag=_TAG, scope="read", reply=None)
-async def get_metrics(call: Call[NoQuery]) -> Reply:
+@get("/metrics", media_type=metrics.MEDIA_TYPE, response_description="Prometheus's text format.")
+async def get_metrics(services: Provided[Services], visible_pools: Provided[Among[str]]) -> str:
     """Metrics for Prometheus.
 
     The service's own health, and capacity and demand by pool. While the database is away only the former remain.
     """
-    moments, pools = call.services.moments, call.grant.pools
-    is_up, lag_seconds = await _database_health(call.services)
+    snapshots = services.snapshots
+    is_up, lag_seconds = await _database_health(services)
     gauges = list(metrics.service_gauges(is_up, lag_seconds))
     if lag_seconds is not None:
         with suppress(StorageError):
-            workers = WorkerFilter(pool=pools).of((await moments.fleet().get()).value.workers)
-            queues = [queue for queue in (await moments.queues().get()).value if passes(queue.pool, pools)]
+            workers = WorkerFilter(pool=visible_pools).of((await snapshots.fleet().get()).value.workers)
+            queues = [queue for queue in (await snapshots.queues().get()).value if passes(queue.pool, visible_pools)]
             gauges += metrics.fleet_gauges(workers, queues)
-    return Reply(metrics.render(gauges), metrics.MEDIA_TYPE)
+    return metrics.render(gauges).decode()
 
 
 async def _database_health(services: Services) -> tuple[bool, float | None]:
@@ -93,3 +97,6 @@ async def _database_health(services: Services) -> tuple[bool, float | None]:
             await services.readiness.get()
             return True, lag_seconds
     return False, lag_seconds
+
+
+router = Router("/", tags=["Service"], route_handlers=[get_status, get_health, get_readiness, get_metrics])

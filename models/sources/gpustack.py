@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from models import limits
+from models.reading.batch import Batch, collect
+from models.reading.documents import check_report_count, json_reports
+from models.reading.fields import Context, Fields
+from models.reading.registry import IngestRoute, Source, register
+from models.reading.signs import Sign
+from models.reading.wrong_route import misdirected, route_of
 from models.records import Device, JsonObject, Report, ReportedState, Resource, Worker
-from models.sources.batch import Batch, collect
-from models.sources.documents import check_report_count, json_reports
-from models.sources.fields import Context, Fields
-from models.sources.wrong_route import GPUSTACK_KEYS, misdirected, resembles_gpustack_worker, route_of
 
 _STATES: dict[str, ReportedState] = {
     "ready": "ready",
@@ -19,6 +21,14 @@ _STATES: dict[str, ReportedState] = {
     "unreachable": "unavailable",
 }
 _OFFLINE_STATES = ("not_ready", "pending", "provisioning", "initializing", "deleting", "error")
+_OWN_KEYS = ["system_reserved", "heartbeat_time", "worker_uuid", "unreachable"]
+# Any section may be absent, but a name alone could belong to anything.
+_SIGNS_OF_A_WORKER = [
+    Sign(has=[_OWN_KEYS], rank=70),
+    Sign(has_object=["status"], rank=70),
+    Sign(has_value={"status": [None]}, rank=70),
+    Sign(has=[["hostname"], ["state"]], rank=70),
+]
 _STATUS_SECTIONS = {"cpu", "memory", "swap", "filesystem", "gpu_devices", "os", "kernel", "uptime", "rpc_servers"}
 # What a worker with no readings may have, though another system's node may have the same.
 _COMMON_KEYS = {
@@ -37,6 +47,29 @@ _UNIFIED_MODEL = re.compile(r"\bGB10\b|nvgpu", re.IGNORECASE)
 
 def read(body: bytes, context: Context) -> Batch:
     return collect((worker for document in json_reports(body) for worker in _unpage(document)), _report, context)
+
+
+register(
+    Source(
+        name="gpustack",
+        gpu_readings="always",
+        routes=[
+            IngestRoute(
+                name="gpustack",
+                read=read,
+                summary="GPUStack workers",
+                description="A worker, or a page of GPUStack's list of workers.",
+                signs=[
+                    Sign(has=[["type"]], has_object=["data"], lacks=["name"], rank=30, is_proof=False),
+                    *_SIGNS_OF_A_WORKER,
+                    Sign(has=[["pagination"]], rank=70),
+                ],
+                own_times=["heartbeat_time", "updated_at"],
+                list_keys=["items"],
+            )
+        ],
+    )
+)
 
 
 def _unpage(document: Any) -> list[Any]:
@@ -74,11 +107,11 @@ def _is_worker(report: JsonObject) -> bool:
     """It has something that only GPUStack sends, or else nothing that GPUStack does not."""
     status = report["status"] if isinstance(report.get("status"), dict) else {}
     has_readings = any(isinstance(status.get(key), dict) for key in ("cpu", "memory")) or "gpu_devices" in status
-    if has_readings or not report.keys().isdisjoint(GPUSTACK_KEYS):
+    if has_readings or not report.keys().isdisjoint(_OWN_KEYS):
         return True
     state = report.get("state")
     return (
-        resembles_gpustack_worker(report)
+        any(sign.fits(report) for sign in _SIGNS_OF_A_WORKER)
         and report.keys() <= _COMMON_KEYS
         and status.keys() <= _STATUS_SECTIONS
         and (not isinstance(state, str) or state.strip().lower() in ("", *_STATES, *_OFFLINE_STATES))

@@ -11,7 +11,7 @@ from tests.access.tokens import ask, operations
 SCOPES = ["read", "write", "admin"]
 HEALTH = {"/healthz", "/readyz"}
 # Add a page only if it can tell nothing about the fleet.
-PAGES = {"/", "/docs", "/openapi.json", "/plotly.js"}
+PAGES = {"/", "/docs", "/docs/openapi.json", "/docs/{path:str}", "/openapi.json", "/plotly.js"}
 GUARDED = [(method, path, one["x-scope"]) for method, path, one in operations() if "x-scope" in one]
 
 
@@ -62,7 +62,7 @@ def test_health_documents_and_files_are_open(guarded, path):
     assert ask(guarded.server, None, "GET", path).status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/v1/status/", "/v1//status", "/v1/%73tatus", "/static/%2e%2e/access.py"])
+@pytest.mark.parametrize("path", ["/v1/status/", "/v1//status", "/v1/%73tatus", "/static/%2e%2e/routes.py"])
 @pytest.mark.parametrize("method", ["GET", "HEAD"])
 def test_another_spelling_opens_nothing(guarded, method, path):
     assert ask(guarded.server, None, method, path).status_code in (401, 404, 405)

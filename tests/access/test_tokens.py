@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from api.access import _why_not_local
+from api.access.gate import _why_not_local
 from tests.access.tokens import ADMIN, ask, create_token
 from tests.support.clusters import ScratchCluster
 from tests.support.processes import DEADLINE_SECONDS, wait_until

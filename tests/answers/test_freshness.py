@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 
-from api.fresh import Fresh
+from api.live.shared_load import SharedLoad
 from tests.support.calls import eventually, get, send
 from tests.support.clusters import fetch
 
@@ -21,7 +21,7 @@ def test_a_load_that_began_too_early_serves_only_those_who_asked_in_time():
             await may_finish.wait()
             return number
 
-        fresh = Fresh(load, 3600)
+        fresh = SharedLoad(load, 3600)
         early = [asyncio.create_task(fresh.get()) for _ in range(2)]
         await asyncio.sleep(0)
         fresh.expire()

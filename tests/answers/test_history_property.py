@@ -122,6 +122,8 @@ def test_the_latest_sample_as_of_any_time_is_the_one_observed_last(server, pool)
             if sent["state"] == "ready":
                 assert listed[name]["cores"] == plain.resource(sent["cores"])
                 assert listed[name]["devices"] == [
-                    device | {"uuid": None, "pci_address": None, "memory_bytes": plain.resource(device["memory_bytes"])}
+                    device
+                    | dict.fromkeys(("uuid", "pci_address", "allocated"))
+                    | {"memory_bytes": plain.resource(device["memory_bytes"])}
                     for device in sent.get("devices", [])
                 ]

@@ -3,12 +3,12 @@
 import dataclasses
 import inspect
 import json
-import re
 
 import pytest
 from fleetgauge_client import AsyncClient, Client, inputs, replies
 
 from clients import generate
+from models.sources import SOURCES
 from tests.clients.support import TYPESCRIPT, need_typescript, run
 
 DOCUMENT = json.loads(generate.DOCUMENT.read_bytes())
@@ -16,8 +16,8 @@ OPERATIONS = [operation for item in DOCUMENT["paths"].values() for operation in 
 ADVICE = "is out of date: run `python clients/generate.py`"
 
 
-def test_the_python_files_are_as_generated():
-    for path, source in generate.python_files(DOCUMENT).items():
+def test_the_written_files_are_as_generated():
+    for path, source in (generate.python_files(DOCUMENT) | generate.typescript_files(DOCUMENT)).items():
         assert path.read_text(encoding="utf-8") == source, f"{path.name} {ADVICE}"
 
 
@@ -50,7 +50,5 @@ def test_every_field_has_its_place():
     for name, schema in DOCUMENT["components"]["schemas"].items():
         if name.endswith("Input"):
             assert set(getattr(inputs, name).__annotations__) == set(schema["properties"])
-        elif not re.match(
-            "Gpustack|Opencue|Taskvine|Wmcore", name
-        ):  # The sources' own formats pass through as they are.
+        elif not name.lower().startswith(tuple(source.name for source in SOURCES)):  # These pass through as they are.
             assert {field.name for field in dataclasses.fields(getattr(replies, name))} == set(schema["properties"])

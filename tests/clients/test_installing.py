@@ -27,8 +27,8 @@ def with_requirements(name):
             yield from with_requirements(requirement.name)
 
 
-def test_it_shares_no_dependency_with_the_server():
-    assert not dependencies(CLIENT) & dependencies(ROOT)
+def test_it_shares_only_the_decoding_of_text_with_the_server():
+    assert dependencies(CLIENT) & dependencies(ROOT) == {"beautifulsoup4"}
 
 
 def test_the_wheel_works_with_only_its_own_dependencies(any_server, pool, tmp_path):

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from api.demo import feeder
 from api.demo.world import DAY, HOUR, Period
-from api.routes import ingest
+from models.sources import INGEST_ROUTES
 from tests.dashboard.fleet import send
 from tests.support.processes import family_of, wait_until, wait_until_gone
 from tests.support.servers import Server
@@ -111,8 +111,8 @@ def test_it_leaves_the_configured_databases_alone(demo, real_data_dir):
 
 
 def test_it_refuses_reports(demo):
-    for endpoint in ingest.ENDPOINTS:
-        reply = demo.http.post(endpoint.path, json={"name": "real-01"})
+    for route in INGEST_ROUTES:
+        reply = demo.http.post(f"/v1/ingest/{route}", json={"name": "real-01"})
         assert reply.status_code == 403
         assert "without --demo" in reply.json()["detail"]
     assert items(demo, "workers", name="real-01") == []

@@ -8,7 +8,6 @@ give its path after the reader's name to run it again.
 """
 
 import copy
-import importlib
 import json
 import math
 import random
@@ -20,14 +19,6 @@ from pathlib import Path
 import atheris
 
 EXAMPLES = Path(__file__).parents[2] / "openapi/examples"
-# The module under models.sources, its function, and a word in the paths of its examples.
-READERS = {
-    "gpustack": ("gpustack", "read", "gpustack"),
-    "taskvine": ("taskvine", "read", "taskvine"),
-    "wmcore": ("wmcore", "read", "wmcore"),
-    **{f"opencue/{kind}": ("opencue", f"read_{kind}", kind) for kind in ("boot", "status", "completion")},
-    **{kind: ("native", f"read_{kind}", kind) for kind in ("workers", "devices", "frames", "jobs", "queues")},
-}
 NOW = datetime(2100, 1, 1, tzinfo=UTC)
 ODD_VALUES = (
     *(None, True, 0, -1, 0.5, 1e-320, 1e308, 2**31, 2**62, 2**63, 10**400, math.nan, math.inf, 253402300799),
@@ -78,24 +69,25 @@ def as_protobuf(body, kind):
 
 
 def main():
-    if len(sys.argv) < 2 or sys.argv[1] not in READERS:
-        sys.exit(f"name a reader: {', '.join(READERS)}")
-    module, function, word = READERS[sys.argv[1]]
     with atheris.instrument_imports(include=["models"]):
-        read = getattr(importlib.import_module(f"models.sources.{module}"), function)
+        from models.sources import INGEST_ROUTES
+    if len(sys.argv) < 2 or sys.argv[1] not in INGEST_ROUTES:
+        sys.exit(f"name a reader: {', '.join(INGEST_ROUTES)}")
+    route = INGEST_ROUTES[sys.argv[1]]
+    is_opencue = route.name.startswith("opencue/")
     # Imported only now, or `models` would load without its instruments.
-    from models.sources.fields import Context
+    from models.reading.fields import Context
     from tests.sources.mutation import assert_refused_or_storable
 
     def check(body):
-        for is_protobuf in (False, True) if module == "opencue" else (False,):
+        for is_protobuf in (False, True) if is_opencue else (False,):
             context = Context(received_at=NOW, sender="192.0.2.1", is_protobuf=is_protobuf)
-            assert_refused_or_storable(read, body, context)
+            assert_refused_or_storable(route.read, body, context)
 
     options = ["-max_len=8192", "-timeout=5", f"-artifact_prefix={tempfile.gettempdir()}/", *sys.argv[2:]]
     if all(option.startswith("-") for option in options):
         corpus = Path(tempfile.mkdtemp(prefix="fuzz-corpus-"))
-        for index, body in enumerate(seeds(module, word)):
+        for index, body in enumerate(seeds(route.name.partition("/")[0], route.name.rpartition("/")[2])):
             (corpus / str(index)).write_bytes(body)
         options.append(str(corpus))
     atheris.Setup([sys.argv[0], *options], check, custom_mutator=mutate)

@@ -8,10 +8,13 @@ from contextlib import ExitStack
 import pytest
 import uvicorn
 
-from api import bodies, connections, polling
-from api.problems import HttpError
+from api.http.problems import HttpError
+from api.ingest import uploads
+from api.live import polling
+from api.serving import protocol
 from models import limits
-from storage import pools, writer
+from storage.db import pools
+from storage.write import writer
 from tests.limits.wire import UPLOAD, first_to_answer, locked, open_request, read_reply
 from tests.support.calls import eventually, send
 from tests.support.processes import DEADLINE_SECONDS, wait_until
@@ -88,29 +91,29 @@ def test_small_bodies_that_make_many_rows_count_for_their_rows(server, begin):
     body = json.dumps([job] * (limits.ATTEMPT_HOURS_PER_REQUEST // (365 * 24))).encode()
     with locked(server.database_url, "attempts", "SHARE"):
         sent = [begin(server, UPLOAD.replace(b"workers", b"jobs") % len(body) + body) for _ in range(2)]
-        assert_shed(read_reply(first_to_answer(sent)), 503, f"limit of {bodies.MAX_HELD_BYTES} bytes")
+        assert_shed(read_reply(first_to_answer(sent)), 503, f"limit of {uploads.MAX_HELD_BYTES} bytes")
 
 
 def test_stalled_uploads_are_bounded_and_ended(server, begin, pool):
-    size = bodies.MAX_HELD_BYTES * 3 // 8
+    size = uploads.MAX_HELD_BYTES * 3 // 8
     stalled = [begin(server, UPLOAD % (size + 1) + b" " * size) for _ in range(2)]
     refused = wait_until(lambda: refusal_of(server, size), "a refusal")
-    assert_shed(refused, 503, f"limit of {bodies.MAX_HELD_BYTES} bytes")
+    assert_shed(refused, 503, f"limit of {uploads.MAX_HELD_BYTES} bytes")
     assert_ingest_and_now_work(server, pool)
     for connection in stalled:
         reply = read_reply(connection)
         assert (reply.status_code, connection.recv(1)) == (408, b"")
-        assert f"limit of {bodies.STALL_SECONDS} s" in reply.json()["detail"]
+        assert f"limit of {uploads.STALL_SECONDS} s" in reply.json()["detail"]
     assert refusal_of(server, size) is None
 
 
 def test_large_uploads_crowd_out_no_host(server, begin):
     body = b'{"name": "a"}'.ljust(limits.BODY_BYTES)
     with locked(server.database_url, "queue_samples", "SHARE") as waiting:
-        for _ in range(bodies.MAX_HELD_BYTES // len(body)):
+        for _ in range(uploads.MAX_HELD_BYTES // len(body)):
             begin(server, UPLOAD.replace(b"workers", b"queues") % len(body) + body)
-        wait_until(lambda: waiting() and refusal_of(server, bodies.SMALL_BYTES + 1), "the room to run out")
-        assert refusal_of(server, bodies.SMALL_BYTES) is None
+        wait_until(lambda: waiting() and refusal_of(server, uploads.SMALL_BYTES + 1), "the room to run out")
+        assert refusal_of(server, uploads.SMALL_BYTES) is None
 
 
 def test_an_upload_that_trickles_is_ended(monkeypatch):
@@ -119,14 +122,14 @@ def test_an_upload_that_trickles_is_ended(monkeypatch):
         return {"type": "http.request", "body": b" ", "more_body": True}
 
     async def upload():
-        async with uploads.read({}, receive, {}, None, None):
+        async with held.read(receive, {}, None, None):
             pass
 
-    monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.2)
-    uploads = bodies.Uploads()
+    monkeypatch.setattr(uploads, "UPLOAD_SECONDS", 0.2)
+    held = uploads.Uploads()
     with pytest.raises(HttpError, match=r"limit of 0\.2 s in all"):
         asyncio.run(upload())
-    assert uploads.held_bytes == 0
+    assert held.held_bytes == 0
 
 
 def test_uploads_that_are_cut_short_give_their_room_back(server):
@@ -138,7 +141,7 @@ def test_uploads_that_are_cut_short_give_their_room_back(server):
 
 
 def test_long_polls(server, begin, pool):
-    connections.allow_many()
+    protocol.allow_many()
     tag = server.http.get("/v1/capacity").headers["etag"]
     request = f"GET /v1/capacity?wait=60s HTTP/1.1\r\nHost: localhost\r\nIf-None-Match: {tag}\r\n\r\n".encode()
     held = [begin(server, request) for _ in range(polling.MAX_HELD_REQUESTS + 1)]
@@ -156,7 +159,7 @@ def test_a_connection_that_brings_no_request_is_closed(sent):
     async def run():
         # On its own, since the server's limit is too long to wait for.
         options = {"interface": "asgi3", "lifespan": "off", "timeout_keep_alive": 1, "log_config": None}
-        config = uvicorn.Config(never_called, http=connections.BoundedProtocol, **options)
+        config = uvicorn.Config(never_called, http=protocol.BoundedProtocol, **options)
         server = uvicorn.Server(config)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             reading, writing = await asyncio.open_connection(*listener.getsockname())

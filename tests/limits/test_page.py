@@ -4,15 +4,20 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
-from api import bodies, connections, metrics, paging, parameters, polling, server
+from api.http import paging, parameters
+from api.ingest import uploads
+from api.live import polling
 from api.routes import now
+from api.serving import protocol, server
 from api.settings import Settings
+from api.telemetry import metrics
 from models import limits
-from models.sources import documents
+from models.reading import bodies
 from models.sources.native import attempts
 from models.sources.taskvine import forms
 from models.units import parse_duration
-from storage import pools, writer
+from storage.db import pools
+from storage.write import writer
 from tests.limits.test_memory import CAP_MIB
 from tests.limits.test_requests import NESTING
 
@@ -23,16 +28,16 @@ ROWS = {
     "Body": limits.BODY_BYTES,
     "Binary protobuf": limits.PROTOBUF_BYTES,
     "TaskVine update": forms._UPDATE_BYTES,
-    "Gzip members": documents._GZIP_MEMBERS,
+    "Gzip members": bodies._GZIP_MEMBERS,
     "Reports |": limits.REPORTS_PER_REQUEST,
     "JSON values": limits.JSON_VALUES,
     "Lines": limits.TEXT_VALUES,
     "Items in all": limits.ITEMS_PER_REQUEST,
     "Hours": limits.ATTEMPT_HOURS_PER_REQUEST,
     "Nesting": NESTING,
-    "Time to upload": bodies.UPLOAD_SECONDS,
-    "Pause": bodies.STALL_SECONDS,
-    "Unfinished URL": connections.HEAD_BYTES,
+    "Time to upload": uploads.UPLOAD_SECONDS,
+    "Pause": uploads.STALL_SECONDS,
+    "Unfinished URL": protocol.HEAD_BYTES,
     "Query parameters": parameters._MOST_VALUES,
     "Silence": server._KEEP_ALIVE_SECONDS,
     "Characters of a pool": limits.NAME_LENGTH,
@@ -50,8 +55,8 @@ ROWS = {
     "Length of a long poll": parse_duration(re.search(r"to (\w+)\.$", now.Wait.__metadata__[0].description)[1]),
     "Warnings": limits.WARNINGS_PER_REPLY,
     "Pools": metrics.MAX_POOLS,
-    "Uploads": bodies.MAX_HELD_BYTES,
-    "Further room": bodies.ROOM_FOR_SMALL_BYTES,
+    "Uploads": uploads.MAX_HELD_BYTES,
+    "Further room": uploads.ROOM_FOR_SMALL_BYTES,
     "Reports queued": writer.MAX_QUEUED_REPORTS,
     "Query time": Settings.model_fields["query_timeout"].default,
     "Queries": pools.MAX_WAITING_QUERIES,
@@ -68,7 +73,7 @@ def test_the_tables():
 
 
 def test_the_prose():
-    for words in (f"up to {bodies.SMALL_BYTES // 1024} KiB", f"least {bodies.ITEM_BYTES} bytes", f"{CAP_MIB:,} MiB"):
+    for words in (f"up to {uploads.SMALL_BYTES // 1024} KiB", f"least {uploads.ITEM_BYTES} bytes", f"{CAP_MIB:,} MiB"):
         assert words in PAGE
 
 

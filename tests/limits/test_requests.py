@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from api import connections, tables
+from api.http import csv_tables
+from api.serving import protocol
 from models import limits
 from models.errors import TooManyPointsError
 from models.records import Demand
@@ -136,7 +137,7 @@ def test_points_per_reply(any_server, pool, path):
 
 def test_rows_of_csv():
     with pytest.raises(TooManyPointsError, match=f"limit of {limits.CSV_ROWS} rows"):
-        tables.of_items(Demand, [Demand()] * (limits.CSV_ROWS + 1))
+        csv_tables.of_items(Demand, [Demand()] * (limits.CSV_ROWS + 1))
 
 
 def test_parameters(any_server):
@@ -147,10 +148,10 @@ def test_parameters(any_server):
 
 @pytest.mark.parametrize("start", [b"GET /", b"GET /healthz HTTP/1.1\r\nA: ", b"GET /healthz HTTP/1.1\r\n"])
 def test_a_head_without_an_end(any_server, start):
-    filler = b"A: b\r\n" * connections.HEAD_BYTES if start.endswith(b"\n") else b"a" * connections.HEAD_BYTES
-    assert_past(exchange(any_server, (start + filler)[: connections.HEAD_BYTES + 1]), 431, connections.HEAD_BYTES)
+    filler = b"A: b\r\n" * protocol.HEAD_BYTES if start.endswith(b"\n") else b"a" * protocol.HEAD_BYTES
+    assert_past(exchange(any_server, (start + filler)[: protocol.HEAD_BYTES + 1]), 431, protocol.HEAD_BYTES)
 
 
 def test_the_heads_of_one_connection_do_not_add_up(any_server):
     for _ in range(5):
-        assert any_server.http.get("/healthz", headers={"A": "a" * (connections.HEAD_BYTES // 2)}).status_code == 200
+        assert any_server.http.get("/healthz", headers={"A": "a" * (protocol.HEAD_BYTES // 2)}).status_code == 200

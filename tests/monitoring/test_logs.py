@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from api.logs import LINES_PER_MINUTE, JsonFormatter, Throttle
+from api.telemetry.logs import LINES_PER_MINUTE, JsonFormatter, Throttle
 from tests.limits.wire import exchange
 from tests.support.calls import get, refresh, send
 from tests.support.clusters import ScratchCluster, fetch

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from api.metrics import MAX_POOLS
+from api.telemetry.metrics import MAX_POOLS
 from tests.support.calls import get, send
 from tests.support.processes import kill_all, wait_until
 

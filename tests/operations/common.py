@@ -9,9 +9,9 @@ from math import isclose
 
 import asyncpg
 
-from storage import upkeep
-from storage.database import Database
-from storage.pools import Pool
+from storage.db.database import Database
+from storage.db.pools import ConnectionPool
+from storage.upkeep import compaction, compression, retention
 from tests.support import fleets, plain
 from tests.support.calls import get, refresh, send
 from tests.support.clusters import fetch
@@ -73,7 +73,7 @@ def refusal(*arguments, **settings):
 
 def run_upkeep(url, work, *arguments):
     async def run():
-        pool = await Pool.open(Database(url), 1)
+        pool = await ConnectionPool.open(Database(url), 1)
         try:
             await work(pool, *arguments)
         finally:
@@ -86,7 +86,7 @@ def expire(url, before=HORIZON):
     """Retention gives way to other work, so it is asked until it has got there."""
 
     def is_done():
-        run_upkeep(url, upkeep.expire, before)
+        run_upkeep(url, retention.expire, before)
         left = sum(value(url, f"SELECT count(*) FROM {name} WHERE time < $1", before) for name in SAMPLE_TABLES[:2])
         return not left and value(url, "SELECT samples_since FROM installation") == before
 
@@ -97,7 +97,7 @@ def compress(url):
     """Every chunk, of the aggregates too. Only TimescaleDB Community has any."""
 
     def is_done():
-        run_upkeep(url, upkeep.compress, datetime(2100, 1, 1, tzinfo=UTC))
+        run_upkeep(url, compression.compress, datetime(2100, 1, 1, tzinfo=UTC))
         return value(url, "SELECT engine <> 'timescaledb' FROM installation") or not uncompressed_chunks(url)
 
     wait_until(is_done, "compression")
@@ -131,7 +131,7 @@ def swell_workers(server):
 def is_rewritten(url):
     """Whether a round of compaction rewrites `workers`."""
     before = value(url, "SELECT pg_relation_filenode('workers')")
-    run_upkeep(url, upkeep.compact)
+    run_upkeep(url, compaction.compact)
     return value(url, "SELECT pg_relation_filenode('workers')") != before
 
 

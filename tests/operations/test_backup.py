@@ -12,6 +12,7 @@ from datetime import timedelta
 import pytest
 
 from storage import backup, schema
+from storage.errors import StorageError
 from tests.operations.common import (
     END,
     START,
@@ -163,7 +164,7 @@ def test_a_bad_file_is_named_and_leaves_the_database_empty(source, cluster_of, t
         (manifest(format=2), "later format"),
     ):
         bad.write_bytes(damaged)
-        with pytest.raises(backup.StorageError, match=message):
+        with pytest.raises(StorageError, match=message):
             asyncio.run(backup.restore(url, bad))
         assert value(url, RELATIONS) == 0
 

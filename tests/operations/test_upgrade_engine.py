@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from storage import backup, engines, schema, upgrade
+from storage import backup, schema
+from storage.db import engines, upgrade
 from storage.errors import StorageError
 from tests.operations.common import (
     answers,

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from storage import upkeep
-from storage.locks import Lock
+from storage.db.locks import Lock
+from storage.upkeep.retention import expire as expire_once
 from tests.operations.common import (
     DAY,
     HORIZON,
@@ -150,7 +150,7 @@ def test_retention_waits_for_samples_that_history_has_yet_to_count(database_url,
         wait_until(lambda: value(database_url, "SELECT min(slot) FROM pending_slots") >= HORIZON, "the first day")
 
         def horizon():
-            run_upkeep(database_url, upkeep.expire, START + 30 * DAY)
+            run_upkeep(database_url, expire_once, START + 30 * DAY)
             return value(database_url, "SELECT samples_since FROM installation")
 
         assert wait_until(horizon, "retention") == HORIZON

@@ -4,14 +4,16 @@ import math
 from datetime import UTC, datetime
 
 import pytest
+from fleetgauge_client._bodies import text as client_text
 from hypothesis import given
 from hypothesis import strategies as st
 
 from models import limits
 from models.errors import InputError, TooLargeError
+from models.reading.bodies import inflate, to_text
+from models.reading.documents import BrokenReport, json_reports
+from models.reading.fields import Context
 from models.sources import gpustack, native, taskvine
-from models.sources.documents import BrokenReport, inflate, json_reports, to_text
-from models.sources.fields import Context
 from tests.sources.mutation import quick
 
 A, B = {"name": "nöde", "sizes": [1, {"x": 2}]}, {"name": "b"}
@@ -44,8 +46,18 @@ def test_encodings(encoding):
     assert json_reports(LINE_A.encode(encoding)) == [A]
 
 
-def test_one_damaged_byte_does_not_change_the_encoding():
-    assert to_text("é\r\n".encode() + b"\xff\r") == "é\n\ufffd\n"
+@pytest.mark.parametrize("decode", [to_text, client_text.to_text], ids=["server", "client"])
+@pytest.mark.parametrize(
+    "text", ["{}", LINE_A, f"\x1b[32m$\x1b[0m cat\n{LINE_B}", "type\xa0\xa0vine_manager\n"], ids=range(4)
+)
+def test_short_or_odd_text_is_never_taken_for_another_encoding(decode, text):
+    marked = [f"\ufeff{text}".encode(name) for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")]
+    bare = [text.encode(name) for name in ("utf-8", "utf-16-le", "utf-16-be", "cp1252")]
+    assert {decode(body) for body in marked + bare} == {text}
+
+
+def test_what_is_not_unicode_is_read_as_a_legacy_encoding():
+    assert (to_text(b"\x80\r\n\xff\r"), to_text(b"a\x81")) == ("€\nÿ\n", "a\x81")
 
 
 def test_bare_nan_and_infinity_are_read():

@@ -7,9 +7,9 @@ from hypothesis import given
 
 from models import limits
 from models.errors import TooLargeError
+from models.reading.fields import Context
 from models.records import Resource
 from models.sources import gpustack
-from models.sources.fields import Context
 from tests.sources.mutation import assert_refused_or_storable, quick, with_odd_bytes, with_odd_values
 
 GIB = 2**30

@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from models.errors import InputError
+from models.reading.fields import Context
 from models.records import Resource
 from models.sources import native
-from models.sources.fields import Context
 from models.sources.native.workers import read_workers_carefully
 from tests.support import fleets
 

@@ -10,9 +10,9 @@ from opencue_proto import report_pb2
 
 from models import limits
 from models.errors import InputError, TooLargeError
+from models.reading.fields import Context
 from models.records import Resource
 from models.sources import opencue
-from models.sources.fields import Context
 from tests.sources.mutation import assert_refused_or_storable, quick, with_odd_bytes, with_odd_values
 
 NOW = datetime(2026, 5, 4, 12, tzinfo=UTC)

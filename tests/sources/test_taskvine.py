@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from models import limits
 from models.errors import InputError, TooLargeError
+from models.reading.fields import Context
 from models.records import CapacityEstimate, Demand, Resource
 from models.sources import taskvine
-from models.sources.fields import Context
 from models.sources.taskvine import keys
 from tests.sources.mutation import assert_refused_or_storable, quick, with_odd_bytes, with_odd_values
 

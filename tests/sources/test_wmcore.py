@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from models import limits
 from models.errors import InputError, TooLargeError, UnsupportedFormatError
+from models.reading.fields import Context
 from models.records import JobError
 from models.sources import wmcore
-from models.sources.fields import Context
 from models.sources.wmcore import literals
 from tests.sources.mutation import assert_refused_or_storable, quick, with_odd_bytes, with_odd_values
 

@@ -8,8 +8,8 @@ import asyncpg
 import pytest
 
 from models.records import Device, Report, Worker
-from storage.commit import Commit, Entry
-from storage.worker_commit import WorkerCommit
+from storage.write.commit import Commit, Entry
+from storage.write.worker_commit import WorkerCommit
 from tests.support.calls import eventually, get, points, refresh, send
 from tests.support.clusters import fetch
 

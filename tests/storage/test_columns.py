@@ -6,12 +6,23 @@ import random
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from storage.columns import fetch_by_columns
-from storage.database import connect, durable_transaction
+from msgspec import Struct
+
+from storage.db.database import connect, durable_transaction
+from storage.write.columns import fetch_for_all
 from tests.support.calls import get, send
 
-ECHO = """SELECT * FROM unnest(
-    $1::text[], $2::float8[], $3::bigint[], $4::timestamptz[], $5::uuid[], $6::boolean[], $7::bytea[])"""
+
+class Echo(Struct):
+    words: str | None
+    fraction: float | None
+    whole: int | None
+    moment: datetime | None
+    id: UUID | None
+    flag: bool | None
+    data: bytes
+
+
 AWKWARD = [
     "",
     " ",
@@ -43,7 +54,7 @@ def row(rng):
         UUID(int=rng.getrandbits(128)),
         rng.random() < 0.5,
     )
-    return (*(None if rng.random() < 0.2 else value for value in values), rng.randbytes(rng.randrange(5)))
+    return Echo(*(None if rng.random() < 0.2 else value for value in values), rng.randbytes(rng.randrange(5)))
 
 
 def test_columns_arrive_whole_whatever_the_database_is_set_to(any_database_url):
@@ -54,7 +65,8 @@ def test_columns_arrive_whole_whatever_the_database_is_set_to(any_database_url):
         async with connect(any_database_url) as connection:
             await connection.execute("SET array_nulls = off; SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kabul'")
             async with durable_transaction(connection):
-                return [list(map(tuple, await fetch_by_columns(connection, ECHO, rows))) for rows in batches]
+                found = [await fetch_for_all(connection, "SELECT {columns} FROM {rows}", rows) for rows in batches]
+                return [[Echo(**one) for one in rows] for rows in found]
 
     assert asyncio.run(echo()) == batches
 

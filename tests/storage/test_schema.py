@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from models.history import Question
-from models.timeline import SLOT, Step, Timeline
-from storage import history, schema, usage
+from models.timeline import SLOT, StepSize, Timeline
+from storage import schema
 from storage.errors import StorageError
+from storage.read import history, usage
 from tests.support import fleets
 from tests.support.calls import get, refresh, send
 from tests.support.clusters import fetch
@@ -88,7 +89,7 @@ def test_history_reads_the_coarsest_aggregate_and_never_a_sample(server, engine,
     refresh(server)
 
     def ask(step, **more):
-        timeline = Timeline.plan(START, START + timedelta(days=1), Step.parse(step), UTC, SLOT)
+        timeline = Timeline.plan(START, START + timedelta(days=1), StepSize.parse(step), UTC, SLOT)
         return Question(timeline=timeline, now=datetime.now(UTC), **more)
 
     expected = [

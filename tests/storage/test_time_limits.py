@@ -6,16 +6,16 @@ from datetime import timedelta
 
 import pytest
 
-from storage.database import ANSWER_SECONDS, Database
+from storage.db.database import ANSWER_SECONDS, Database
+from storage.db.patience import patience
+from storage.db.pools import ConnectionPool
 from storage.errors import CutShortError, QueryTimeoutError, UnavailableError
-from storage.patience import patience
-from storage.pools import Pool
 from tests.support.clusters import ScratchCluster
 
 
 def with_pool(url, work, size=1):
     async def run():
-        pool = await Pool.open(Database(url), size)
+        pool = await ConnectionPool.open(Database(url), size)
         try:
             return await work(pool)
         finally:
@@ -72,7 +72,7 @@ def test_a_write_that_is_cut_short_may_be_sent_again(any_database_url, statement
 
 def test_a_database_that_was_away_at_the_start_is_not_taken_for_a_pooler(any_cluster):
     async def own_setting():
-        pool = await Pool.open(Database(url), 1, {"work_mem": "77MB"})
+        pool = await ConnectionPool.open(Database(url), 1, {"work_mem": "77MB"})
         with pytest.raises(UnavailableError):
             await pool.connection().__aenter__()
         await asyncio.to_thread(cluster.start)

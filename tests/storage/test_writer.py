@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 import asyncpg
 import pytest
 
+from models.reading.fields import Context
 from models.sources import native
-from models.sources.fields import Context
 from storage import schema
-from storage.commit import Fate
-from storage.database import Database
-from storage.pools import Pool
-from storage.writer import Writer
+from storage.db.database import Database
+from storage.db.pools import ConnectionPool
+from storage.write.commit import WriteResult
+from storage.write.writer import Writer
 from tests.support.calls import get, send
 from tests.support.clusters import fetch
 from tests.support.processes import wait_until
@@ -112,7 +112,7 @@ def test_what_a_shared_commit_stored_before_it_failed_is_no_duplicate(any_databa
 
     async def write_together():
         await schema.prepare(any_database_url)
-        pool = await Pool.open(Database(any_database_url), 1)
+        pool = await ConnectionPool.open(Database(any_database_url), 1)
         async with pool.writing() as connection:
             await connection.execute("ALTER TABLE workers ADD CHECK (name <> 'refused')")
         # More days than one transaction takes, so the first is committed before the last fails.
@@ -123,8 +123,8 @@ def test_what_a_shared_commit_stored_before_it_failed_is_no_duplicate(any_databa
         pool.close()
         return results
 
-    fates, failure = asyncio.run(write_together())
-    assert fates == [Fate.ACCEPTED] * 20 and isinstance(failure, asyncpg.CheckViolationError)
+    results, failure = asyncio.run(write_together())
+    assert results == [WriteResult.ACCEPTED] * 20 and isinstance(failure, asyncpg.CheckViolationError)
 
 
 def test_a_body_is_read_by_its_bytes_whatever_its_headers_say(any_server, pool):

@@ -10,6 +10,8 @@ from datetime import date, datetime, timedelta, timezone
 from typing import Any, Union
 from urllib.parse import quote
 
+from humanfriendly import InvalidTimespan, parse_timespan
+
 from fleetgauge_client._decoding import Reply, parse_time
 from fleetgauge_client.errors import FleetgaugeError
 
@@ -22,8 +24,6 @@ Labels = Union[Mapping[str, str], Texts]
 Reports = Union[Mapping[str, Any], Iterable[Mapping[str, Any]], bytes, str]
 
 _DURATIONS = ("step", "wait", "window")
-_DURATION = re.compile(r"([0-9]{1,9})([smhdw])")
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _FIRST_MILLISECONDS = 10**11
 
 
@@ -55,9 +55,10 @@ def seconds_of(duration: Duration) -> float:
         return duration.total_seconds()
     if not isinstance(duration, str):
         return duration
-    if match := _DURATION.fullmatch(duration.strip()):
-        return int(match[1]) * _UNIT_SECONDS[match[2]]
-    raise FleetgaugeError(f"{duration!r} is not a duration such as 30s, 5m, 1h or 7d")
+    try:
+        return parse_timespan(duration)
+    except InvalidTimespan:
+        raise FleetgaugeError(f"{duration!r} is not a duration such as 30s, 5m, 1h or 7d") from None
 
 
 def now() -> datetime:

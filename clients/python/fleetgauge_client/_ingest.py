@@ -39,7 +39,7 @@ def ingest(
     if isinstance(reports, str):
         reports = reports.encode("utf-8", "replace")
     if isinstance(reports, (bytes, bytearray)):
-        parts = splitter.of_stream(io.BytesIO(reports))
+        parts = splitter.of_stream(io.BufferedReader(io.BytesIO(reports)))
     else:
         parts = splitter.of_values(_encoded([reports] if isinstance(reports, Mapping) else reports))
     try:

@@ -153,7 +153,7 @@ class Worker(Reply):
     name: str
     """Unique within its pool and source."""
     source: str
-    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    """The reporting system, such as `opencue`; `native` for our own shapes."""
     kind: str
     """`host`, or `manager` for an entry that stands for many hosts."""
     state: str
@@ -241,7 +241,7 @@ class FittingWorker(Reply):
     slots: int
     """Whole copies of the job that fit on it."""
     source: str
-    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    """The reporting system, such as `opencue`; `native` for our own shapes."""
 
 
 @dataclass
@@ -317,7 +317,7 @@ class Queue(Reply):
     name: str
     """Unique within its pool."""
     source: str
-    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    """The reporting system, such as `opencue`; `native` for our own shapes."""
     observed_at: datetime
     """When the sample was taken."""
     tasks_waiting: Optional[int]
@@ -583,7 +583,7 @@ class Job(Reply):
     pool: str
     """The group of machines that this belongs to."""
     source: str
-    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    """The reporting system, such as `opencue`; `native` for our own shapes."""
     worker: Optional[str]
     """The host that ran it."""
     project: Optional[str]
@@ -685,7 +685,7 @@ class JobDetail(Reply):
     pool: str
     """The group of machines that this belongs to."""
     source: str
-    """The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`."""
+    """The reporting system, such as `opencue`; `native` for our own shapes."""
     worker: Optional[str]
     """The host that ran it."""
     project: Optional[str]

@@ -1,6 +1,7 @@
 import { ApiError, FleetgaugeError } from "./errors.js";
 import { attempt, jsonOf, mayPass, pauseAfter, secondsOf, sleep, target } from "./http.js";
 import type { Answer, Call } from "./http.js";
+import { ATTEMPT_ROUTES } from "./ingest-routes.js";
 import { batches, fixedTime, spellTime, uniqueMicroseconds } from "./reports.js";
 import type { ActionPath, CsvPath, IngestResult, IngestRoute, Item, ListPath } from "./types.js";
 import type { PathWith, Query, Reply, Report, WatchPath } from "./types.js";
@@ -10,8 +11,6 @@ const LONGEST_RETRY_AFTER_SECONDS = 120;
 const SHORTEST_POLL_SECONDS = 0.25;
 const GZIP_FROM_BYTES = 4096;
 const SILENT_POOL = 409;
-/** A finished attempt's identity never depends on when it arrives. */
-const ATTEMPT_ROUTES = ["wmcore", "jobs", "opencue/completion"];
 
 export interface ClientOptions {
   /** By default FLEETGAUGE_URL, else http://127.0.0.1:8000. */

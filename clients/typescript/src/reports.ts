@@ -1,11 +1,11 @@
 /** Dating reports so that no retry doubles one, and cutting them into requests. */
 import { FleetgaugeError } from "./errors.js";
 import { secondsOf } from "./http.js";
+import { OWN_TIMES } from "./ingest-routes.js";
 
 // Well inside the server's limits, even at 3 bytes a character.
 const BATCH_CHARACTERS = 4 * 2 ** 20;
 const BATCH_REPORTS = 5_000;
-const OWN_TIMES: Record<string, string[]> = { gpustack: ["heartbeat_time", "updated_at"], taskvine: ["lastheardfrom"] };
 const WRAPPER = /^(data|(boot|host|frame_?complete)_?report)$/i;
 
 type Json = Record<string, any>;

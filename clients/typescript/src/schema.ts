@@ -693,32 +693,6 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /**
-         * BytesInput
-         * @description Memory or disk, in bytes.
-         */
-        BytesInput: {
-            /**
-             * @description What exists.
-             * @default null
-             */
-            total?: number | null;
-            /**
-             * @description What is promised to work.
-             * @default null
-             */
-            allocated?: number | null;
-            /**
-             * @description What is measured in use.
-             * @default null
-             */
-            used?: number | null;
-            /**
-             * @description By default total - (allocated, else used, else 0), and at least 0.
-             * @default null
-             */
-            available?: number | null;
-        };
-        /**
          * Capacity
          * @description What exists, is promised, is in use and is free.
          */
@@ -743,42 +717,6 @@ export interface components {
             tasks: number | null;
             /** @description Tasks, as a moving average. */
             weighted_tasks: number | null;
-        };
-        /**
-         * CapacityEstimateInput
-         * @description How much work the queue could keep fed; `cap_by_capacity` goes by it.
-         */
-        CapacityEstimateInput: {
-            /**
-             * @description CPU cores.
-             * @default null
-             */
-            cores?: number | null;
-            /**
-             * @description Main memory, in bytes.
-             * @default null
-             */
-            memory_bytes?: number | null;
-            /**
-             * @description Scratch disk, in bytes.
-             * @default null
-             */
-            disk_bytes?: number | null;
-            /**
-             * @description Number of GPUs.
-             * @default null
-             */
-            gpus?: number | null;
-            /**
-             * @description Tasks.
-             * @default null
-             */
-            tasks?: number | null;
-            /**
-             * @description Tasks, as a moving average.
-             * @default null
-             */
-            weighted_tasks?: number | null;
         };
         /**
          * CapacityGroup
@@ -877,32 +815,6 @@ export interface components {
             };
         };
         /**
-         * CountInput
-         * @description A number of cores or GPUs.
-         */
-        CountInput: {
-            /**
-             * @description What exists.
-             * @default null
-             */
-            total?: number | null;
-            /**
-             * @description What is promised to work.
-             * @default null
-             */
-            allocated?: number | null;
-            /**
-             * @description What is measured in use.
-             * @default null
-             */
-            used?: number | null;
-            /**
-             * @description By default total - (allocated, else used, else 0), and at least 0.
-             * @default null
-             */
-            available?: number | null;
-        };
-        /**
          * Demand
          * @description What a queue's waiting and running tasks need in all.
          */
@@ -915,32 +827,6 @@ export interface components {
             disk_bytes: number | null;
             /** @description Number of GPUs. */
             gpus: number | null;
-        };
-        /**
-         * DemandInput
-         * @description What a queue's waiting and running tasks need in all.
-         */
-        DemandInput: {
-            /**
-             * @description CPU cores.
-             * @default null
-             */
-            cores?: number | null;
-            /**
-             * @description Main memory, in bytes.
-             * @default null
-             */
-            memory_bytes?: number | null;
-            /**
-             * @description Scratch disk, in bytes.
-             * @default null
-             */
-            disk_bytes?: number | null;
-            /**
-             * @description Number of GPUs.
-             * @default null
-             */
-            gpus?: number | null;
         };
         /**
          * Device
@@ -967,6 +853,758 @@ export interface components {
             power_watts: number | null;
             /** @description True if work has all of it, false if none has. If null, `memory_bytes.allocated` tells. */
             allocated?: boolean | null;
+        };
+        /**
+         * Finding
+         * @description Something that needs a person's attention.
+         */
+        Finding: {
+            /** @description `idle_allocated_gpu`, `gpu_missing`, `worker_stale`, `worker_doubled`, `queue_starved` or `worker_failing`. */
+            kind: string;
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description The worker's name, or the queue's. */
+            name: string;
+            /** @description The device's key. */
+            device: string | null;
+            /** @description The project of the device's last holder. */
+            project: string | null;
+            /** @description The user of the device's last holder. */
+            user: string | null;
+            /** @description The finding in a sentence. */
+            message: string;
+            /** @description The figures behind it; the keys depend on `kind`. */
+            evidence: Record<string, never>;
+        };
+        /**
+         * FindingPage
+         * @description Findings, by kind, pool, name and device.
+         */
+        FindingPage: {
+            /** @description One page of the list. */
+            items: components["schemas"]["Finding"][];
+            /** @description Pass it as `cursor` for the next page; null on the last one. */
+            next_cursor: string | null;
+        };
+        /**
+         * Fit
+         * @description Where a job fits. Nothing is reserved.
+         */
+        Fit: {
+            /** @description Whole copies that fit, over all hosts, listed or not. */
+            slots: number;
+            /** @description Ready hosts that do not report something asked for. */
+            unknown_workers: number;
+            /** @description Hosts with a slot, those with the most first. */
+            workers: components["schemas"]["FittingWorker"][];
+        };
+        /**
+         * FittingWorker
+         * @description A host with room for the job.
+         */
+        FittingWorker: {
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description The worker's name. */
+            name: string;
+            /** @description Whole copies of the job that fit on it. */
+            slots: number;
+            /** @description The reporting system, such as `opencue`; `native` for our own shapes. */
+            source: string;
+        };
+        /**
+         * GpuHistory
+         * @description GPU use over time.
+         */
+        GpuHistory: {
+            /** @description The start asked for, rounded down to a step. */
+            start: string;
+            /** @description The end asked for, rounded up to a step. It is excluded. */
+            end: string;
+            /** @description Null where steps differ in length. */
+            step_seconds: number | null;
+            /** @description One for each group that has data. */
+            series: components["schemas"]["GpuSeries"][];
+        };
+        /**
+         * GpuPoint
+         * @description GPU use in one step. Each device counts 1/12 hour for each 5-minute slot in which it has a reading.
+         */
+        GpuPoint: {
+            /** @description When the step begins. */
+            time: string;
+            /** @description True if the step is not over yet. */
+            partial: boolean;
+            /** @description All device time, in hours. */
+            gpu_hours: number;
+            /** @description Device time whose load is known, in hours. */
+            measured_gpu_hours: number;
+            /** @description Measured time weighted by load, in hours. */
+            busy_gpu_hours: number | null;
+            /** @description Busy time over measured time, 0-100. */
+            utilization_percent: number | null;
+            /** @description Time under 5 % load, in hours. */
+            idle_gpu_hours: number;
+            /** @description Time with memory allocated or held by a job, in hours. */
+            allocated_gpu_hours: number;
+            /** @description Time both idle and allocated, in hours. */
+            idle_allocated_gpu_hours: number;
+            /** @description Memory used over memory in all, 0-100. */
+            memory_used_percent: number | null;
+            /** @description Energy drawn, in kilowatt-hours. */
+            energy_kwh: number | null;
+            /** @description The hottest reading, in degrees Celsius. */
+            max_temperature_celsius: number | null;
+        };
+        /**
+         * GpuSeries
+         * @description One group's GPU use over time.
+         */
+        GpuSeries: {
+            /** @description The value of each field in `group_by`. */
+            key: {
+                [key: string]: string | number | null;
+            };
+            /** @description Oldest first. A step without data has no point. */
+            points: components["schemas"]["GpuPoint"][];
+        };
+        /**
+         * Health
+         * @description A passed health check.
+         */
+        Health: {
+            /** @description Always `ok`. */
+            status: string;
+        };
+        /**
+         * IngestProblem
+         * @description An error that says why each report of a request was rejected.
+         */
+        IngestProblem: {
+            /** @description Always `about:blank`: `code` says what kind it is. */
+            type: string;
+            /** @description The name of the status. */
+            title: string;
+            /** @description The HTTP status. */
+            status: number;
+            /** @description The cause, and the field. */
+            detail: string;
+            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
+            code?: string;
+            /** @description Always 0. */
+            accepted: number;
+            /** @description Always 0. */
+            duplicates: number;
+            /** @description Records of a type that holds no capacity or usage. */
+            skipped: number;
+            /** @description Reports that were not stored. */
+            rejected: components["schemas"]["Rejection"][];
+            /** @description Remarks on the reports. */
+            warnings: components["schemas"]["ReportWarning"][];
+        };
+        /**
+         * IngestResult
+         * @description What became of a request's reports. The accepted ones are committed.
+         */
+        IngestResult: {
+            /** @description Reports stored by this request. */
+            accepted: number;
+            /** @description Reports that were stored before; the first one stands. */
+            duplicates: number;
+            /** @description Records of a type that holds no capacity or usage. */
+            skipped: number;
+            /** @description Reports that were not stored. */
+            rejected: components["schemas"]["Rejection"][];
+            /** @description At most 1000 remarks on the other reports. */
+            warnings: components["schemas"]["ReportWarning"][];
+        };
+        /**
+         * Job
+         * @description One attempt of an OpenCue frame, a WMCore job or a native job.
+         */
+        Job: {
+            /** @description Opaque; the same while the attempt runs and once it has finished. */
+            id: string;
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description The reporting system, such as `opencue`; `native` for our own shapes. */
+            source: string;
+            /** @description The host that ran it. */
+            worker: string | null;
+            /** @description OpenCue's show, or WMCore's workflow. */
+            project: string | null;
+            /** @description Who submitted it. */
+            user: string | null;
+            /** @description OpenCue's job name, or WMCore's task. */
+            name: string | null;
+            /** @description OpenCue's frame name, or WMCore's job id. */
+            part: string | null;
+            /** @description `running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost` (unseen for the stale limit). */
+            outcome: string;
+            /** @description As the source gives it. */
+            exit_code: number | null;
+            /** @description When it began. */
+            started_at: string | null;
+            /** @description When it ended. */
+            ended_at: string | null;
+            /** @description Elapsed time of a finished attempt, in seconds. */
+            wall_seconds: number | null;
+            /** @description CPU time of all threads, in seconds. */
+            cpu_seconds: number | null;
+            /** @description Cores reserved for it. */
+            cores: number | null;
+            /** @description GPUs reserved for it. */
+            gpus: number | null;
+            /** @description Keys of the devices that it holds. */
+            devices: string[];
+            /** @description Highest resident memory, in bytes. */
+            peak_rss_bytes: number | null;
+            /** @description Highest GPU memory in use, in bytes. */
+            peak_gpu_memory_bytes: number | null;
+            /** @description Its identity at the source: for a native job, the sender's `id`. */
+            source_id: string;
+            /** @description When it was last reported on. */
+            observed_at: string;
+        };
+        /**
+         * JobDetail
+         * @description An attempt with its steps, errors and file counts.
+         */
+        JobDetail: {
+            /** @description Opaque; the same while the attempt runs and once it has finished. */
+            id: string;
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description The reporting system, such as `opencue`; `native` for our own shapes. */
+            source: string;
+            /** @description The host that ran it. */
+            worker: string | null;
+            /** @description OpenCue's show, or WMCore's workflow. */
+            project: string | null;
+            /** @description Who submitted it. */
+            user: string | null;
+            /** @description OpenCue's job name, or WMCore's task. */
+            name: string | null;
+            /** @description OpenCue's frame name, or WMCore's job id. */
+            part: string | null;
+            /** @description `running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost` (unseen for the stale limit). */
+            outcome: string;
+            /** @description As the source gives it. */
+            exit_code: number | null;
+            /** @description When it began. */
+            started_at: string | null;
+            /** @description When it ended. */
+            ended_at: string | null;
+            /** @description Elapsed time of a finished attempt, in seconds. */
+            wall_seconds: number | null;
+            /** @description CPU time of all threads, in seconds. */
+            cpu_seconds: number | null;
+            /** @description Cores reserved for it. */
+            cores: number | null;
+            /** @description GPUs reserved for it. */
+            gpus: number | null;
+            /** @description Keys of the devices that it holds. */
+            devices: string[];
+            /** @description Highest resident memory, in bytes. */
+            peak_rss_bytes: number | null;
+            /** @description Highest GPU memory in use, in bytes. */
+            peak_gpu_memory_bytes: number | null;
+            /** @description Its identity at the source: for a native job, the sender's `id`. */
+            source_id: string;
+            /** @description When it was last reported on. */
+            observed_at: string;
+            /** @description In the order in which they ran. */
+            steps: components["schemas"]["Step"][];
+            /** @description What the steps recorded. */
+            errors: components["schemas"]["JobError"][];
+            /** @description Number of files read. */
+            input_files: number | null;
+            /** @description Number of files written. */
+            output_files: number | null;
+        };
+        /**
+         * JobError
+         * @description One error that a job recorded.
+         */
+        JobError: {
+            /** @description The step that recorded it. */
+            step: string | null;
+            /** @description The source's code for it. */
+            exit_code: number | null;
+            /** @description The source's name for it. */
+            type: string | null;
+            /** @description Its text, cut if long. */
+            details: string | null;
+        };
+        /**
+         * JobPage
+         * @description Attempts, newest first.
+         */
+        JobPage: {
+            /** @description One page of the list. */
+            items: components["schemas"]["Job"][];
+            /** @description Pass it as `cursor` for the next page; null on the last one. */
+            next_cursor: string | null;
+        };
+        /**
+         * JobSample
+         * @description A running attempt's memory at one time.
+         */
+        JobSample: {
+            /** @description When the sample was taken. */
+            observed_at: string;
+            /** @description Resident memory, in bytes. */
+            rss_bytes: number | null;
+            /** @description GPU memory in use, in bytes. */
+            gpu_memory_bytes: number | null;
+        };
+        /**
+         * JobSamplePage
+         * @description Samples of one attempt, oldest first.
+         */
+        JobSamplePage: {
+            /** @description One page of the list. */
+            items: components["schemas"]["JobSample"][];
+            /** @description Pass it as `cursor` for the next page; null on the last one. */
+            next_cursor: string | null;
+        };
+        /**
+         * Problem
+         * @description An error, as RFC 9457 describes it.
+         */
+        Problem: {
+            /** @description Always `about:blank`: `code` says what kind it is. */
+            type: string;
+            /** @description The name of the status. */
+            title: string;
+            /** @description The HTTP status. */
+            status: number;
+            /** @description The cause, and the field. */
+            detail: string;
+            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
+            code?: string;
+        };
+        /**
+         * Queue
+         * @description One sample of a queue's demand.
+         */
+        Queue: {
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description Unique within its pool. */
+            name: string;
+            /** @description The reporting system, such as `opencue`; `native` for our own shapes. */
+            source: string;
+            /** @description When the sample was taken. */
+            observed_at: string;
+            /** @description Tasks not yet on a worker. */
+            tasks_waiting: number | null;
+            /** @description Tasks on workers. */
+            tasks_running: number | null;
+            /** @description Tasks that the application has yet to submit. */
+            tasks_left: number | null;
+            /** @description Connected workers. */
+            workers: number | null;
+            /** @description What the tasks need in all. */
+            demand: components["schemas"]["Demand"];
+            /** @description When this run began; `counters` start there. */
+            started_at: string | null;
+            /** @description The manager's own estimate. */
+            capacity: components["schemas"]["CapacityEstimate"];
+            /** @description The source's other figures; a name ends in its unit, if any. */
+            counters: {
+                [key: string]: number | null;
+            };
+            /** @description The kinds of task. */
+            categories: components["schemas"]["Category"][];
+            /** @description What else the source says, such as its version. */
+            attributes: {
+                [key: string]: string;
+            };
+        };
+        /**
+         * QueueHistory
+         * @description Demand over time.
+         */
+        QueueHistory: {
+            /** @description The start asked for, rounded down to a step. */
+            start: string;
+            /** @description The end asked for, rounded up to a step. It is excluded. */
+            end: string;
+            /** @description Null where steps differ in length. */
+            step_seconds: number | null;
+            /** @description One for each group that has data. */
+            series: components["schemas"]["QueueSeries"][];
+        };
+        /**
+         * QueuePage
+         * @description Live queues, by pool and name.
+         */
+        QueuePage: {
+            /** @description One page of the list. */
+            items: components["schemas"]["Queue"][];
+            /** @description Pass it as `cursor` for the next page; null on the last one. */
+            next_cursor: string | null;
+        };
+        /**
+         * QueuePoint
+         * @description Demand in one step: by default the mean over its 5-minute slots of the sum over queues.
+         */
+        QueuePoint: {
+            /** @description When the step begins. */
+            time: string;
+            /** @description True if the step is not over yet. */
+            partial: boolean;
+            /** @description Tasks not yet on a worker. */
+            tasks_waiting: number | null;
+            /** @description Tasks on workers. */
+            tasks_running: number | null;
+            /** @description Connected workers. */
+            workers: number | null;
+            /** @description What the tasks need in all. */
+            demand: components["schemas"]["Demand"];
+        };
+        /**
+         * QueueSeries
+         * @description One group's demand over time.
+         */
+        QueueSeries: {
+            /** @description The value of each field in `group_by`. */
+            key: {
+                [key: string]: string | number | null;
+            };
+            /** @description Oldest first. A step without data has no point. */
+            points: components["schemas"]["QueuePoint"][];
+        };
+        /**
+         * Rejection
+         * @description A report that was not stored.
+         */
+        Rejection: {
+            /** @description The report's position in the request, from 0. */
+            index: number;
+            /** @description The cause, and the field. */
+            reason: string;
+            /** @description The kind of cause, for programs to match on: `unreadable_report`, `wrong_route`, `invalid_field`, `too_large`, `time_too_early`, `clock_ahead`, `before_retention`, `pool_forbidden`. Later releases may add more. */
+            code?: string;
+        };
+        /**
+         * Removal
+         * @description What a deletion covers.
+         */
+        Removal: {
+            /** @description Reports that match. */
+            reports: number;
+            /** @description False when they were only counted. */
+            deleted: boolean;
+            /** @description Matching 5-minute slots of history whose reports retention has dropped. */
+            expired_slots: number;
+        };
+        /**
+         * ReportWarning
+         * @description Something in a stored report that was dropped or changed.
+         */
+        ReportWarning: {
+            /** @description The report's position in the request, from 0. */
+            index: number;
+            /** @description The cause, and the field. */
+            message: string;
+            /** @description The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`, `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more. */
+            code?: string;
+        };
+        /**
+         * Resource
+         * @description One resource, in the unit of the field that holds it. Unknown amounts are null.
+         */
+        Resource: {
+            /** @description What exists. */
+            total: number | null;
+            /** @description What is promised to work. */
+            allocated: number | null;
+            /** @description What is measured in use. */
+            used: number | null;
+            /** @description What a scheduler may still hand out. */
+            available: number | null;
+        };
+        /**
+         * Retirement
+         * @description What a retirement covered.
+         */
+        Retirement: {
+            /** @description Workers of that pool and name: one for each source. */
+            retired: number;
+        };
+        /**
+         * Status
+         * @description The service and its database.
+         */
+        Status: {
+            /** @description Fleetgauge's version. */
+            version: string;
+            /** @description `timescaledb`, `timescaledb-apache` or `postgresql`. */
+            engine: string;
+            /** @description Age of the oldest report that history has yet to count; 0 if there is none. */
+            aggregate_lag_seconds: number;
+            /** @description How long a worker may be silent and still count. */
+            stale_after_seconds: number;
+            /** @description With retention on, where the raw samples begin. */
+            samples_since: string | null;
+            /** @description True if all the data is simulated. */
+            demo: boolean;
+        };
+        /**
+         * Step
+         * @description One step of a job.
+         */
+        Step: {
+            /** @description As the source names it. */
+            name: string;
+            /** @description Whether the step succeeded. */
+            succeeded: boolean | null;
+            /** @description When it began. */
+            started_at: string | null;
+            /** @description When it ended. */
+            ended_at: string | null;
+            /** @description CPU time of all threads, in seconds. */
+            cpu_seconds: number | null;
+            /** @description Threads used. */
+            threads: number | null;
+            /** @description Highest resident memory, in bytes. */
+            peak_rss_bytes: number | null;
+            /** @description Bytes read from storage. */
+            read_bytes: number | null;
+            /** @description Bytes written to storage. */
+            written_bytes: number | null;
+            /** @description Number of files read. */
+            input_files: number | null;
+            /** @description Number of files written. */
+            output_files: number | null;
+        };
+        /**
+         * UsageHistory
+         * @description Who used what, over time.
+         */
+        UsageHistory: {
+            /** @description The start asked for, rounded down to a step. */
+            start: string;
+            /** @description The end asked for, rounded up to a step. It is excluded. */
+            end: string;
+            /** @description Null where steps differ in length. */
+            step_seconds: number | null;
+            /** @description One for each group that has data. */
+            series: components["schemas"]["UsageSeries"][];
+        };
+        /**
+         * UsagePoint
+         * @description Usage in one step. An attempt's hours are spread over the steps that it overlaps.
+         */
+        UsagePoint: {
+            /** @description When the step begins. */
+            time: string;
+            /** @description True if the step is not over yet. */
+            partial: boolean;
+            /** @description Attempts that ended in this step. */
+            jobs: number;
+            /** @description Those of them with any outcome but `succeeded`. */
+            failed_jobs: number;
+            /** @description Elapsed time of finished attempts, in hours. */
+            wall_hours: number | null;
+            /** @description Elapsed time times cores reserved, in hours. */
+            core_hours: number | null;
+            /** @description Elapsed time times GPUs reserved, in hours. */
+            gpu_hours: number | null;
+            /** @description Core-hours of failed attempts. */
+            wasted_core_hours: number | null;
+            /** @description CPU time over core time, of attempts that know both. May pass 100. */
+            cpu_efficiency_percent: number | null;
+            /** @description Core-hours of running and lost attempts. */
+            unfinished_core_hours: number | null;
+            /** @description GPU-hours of running and lost attempts. */
+            unfinished_gpu_hours: number | null;
+        };
+        /**
+         * UsageSeries
+         * @description One group's usage over time.
+         */
+        UsageSeries: {
+            /** @description The value of each field in `group_by`. */
+            key: {
+                [key: string]: string | number | null;
+            };
+            /** @description Oldest first. A step without data has no point. */
+            points: components["schemas"]["UsagePoint"][];
+        };
+        /**
+         * Worker
+         * @description One sample of a host, or of a TaskVine manager that stands for all its workers.
+         */
+        Worker: {
+            /** @description The group of machines that this belongs to. */
+            pool: string;
+            /** @description Unique within its pool and source. */
+            name: string;
+            /** @description The reporting system, such as `opencue`; `native` for our own shapes. */
+            source: string;
+            /** @description `host`, or `manager` for an entry that stands for many hosts. */
+            kind: string;
+            /** @description `ready`; `unavailable` (counts in totals, offers nothing); `offline` or `stale` (count nowhere). */
+            state: string;
+            /** @description When the sample was taken. */
+            observed_at: string;
+            /** @description Free-form labels to filter by. */
+            labels: {
+                [key: string]: string;
+            };
+            /** @description How many hosts this entry stands for. */
+            workers: number | null;
+            /** @description CPU cores; fractions are legal. */
+            cores: components["schemas"]["Resource"];
+            /** @description Main memory, in bytes. */
+            memory_bytes: components["schemas"]["Resource"];
+            /** @description Scratch disk, in bytes. */
+            disk_bytes: components["schemas"]["Resource"];
+            /** @description Number of GPUs. */
+            gpus: components["schemas"]["Resource"];
+            /** @description Memory of all GPUs, in bytes. */
+            gpu_memory_bytes: components["schemas"]["Resource"];
+            /** @description Whether GPU memory is part of main memory. */
+            unified_memory: boolean;
+            /** @description The GPUs, where a source reports them singly. */
+            devices: components["schemas"]["Device"][];
+        };
+        /**
+         * WorkerPage
+         * @description Workers, by pool, name and source.
+         */
+        WorkerPage: {
+            /** @description One page of the list. */
+            items: components["schemas"]["Worker"][];
+            /** @description Pass it as `cursor` for the next page; null on the last one. */
+            next_cursor: string | null;
+        };
+        /**
+         * WorkersWanted
+         * @description How many workers the live queues call for.
+         */
+        WorkersWanted: {
+            /** @description The total to have, not the number to add. */
+            wanted: number;
+            /** @description Workers connected to those queues. */
+            connected: number | null;
+        };
+        /**
+         * BytesInput
+         * @description Memory or disk, in bytes.
+         */
+        BytesInput: {
+            /**
+             * @description What exists.
+             * @default null
+             */
+            total?: number | null;
+            /**
+             * @description What is promised to work.
+             * @default null
+             */
+            allocated?: number | null;
+            /**
+             * @description What is measured in use.
+             * @default null
+             */
+            used?: number | null;
+            /**
+             * @description By default total - (allocated, else used, else 0), and at least 0.
+             * @default null
+             */
+            available?: number | null;
+        };
+        /**
+         * CapacityEstimateInput
+         * @description How much work the queue could keep fed; `cap_by_capacity` goes by it.
+         */
+        CapacityEstimateInput: {
+            /**
+             * @description CPU cores.
+             * @default null
+             */
+            cores?: number | null;
+            /**
+             * @description Main memory, in bytes.
+             * @default null
+             */
+            memory_bytes?: number | null;
+            /**
+             * @description Scratch disk, in bytes.
+             * @default null
+             */
+            disk_bytes?: number | null;
+            /**
+             * @description Number of GPUs.
+             * @default null
+             */
+            gpus?: number | null;
+            /**
+             * @description Tasks.
+             * @default null
+             */
+            tasks?: number | null;
+            /**
+             * @description Tasks, as a moving average.
+             * @default null
+             */
+            weighted_tasks?: number | null;
+        };
+        /**
+         * CountInput
+         * @description A number of cores or GPUs.
+         */
+        CountInput: {
+            /**
+             * @description What exists.
+             * @default null
+             */
+            total?: number | null;
+            /**
+             * @description What is promised to work.
+             * @default null
+             */
+            allocated?: number | null;
+            /**
+             * @description What is measured in use.
+             * @default null
+             */
+            used?: number | null;
+            /**
+             * @description By default total - (allocated, else used, else 0), and at least 0.
+             * @default null
+             */
+            available?: number | null;
+        };
+        /**
+         * DemandInput
+         * @description What a queue's waiting and running tasks need in all.
+         */
+        DemandInput: {
+            /**
+             * @description CPU cores.
+             * @default null
+             */
+            cores?: number | null;
+            /**
+             * @description Main memory, in bytes.
+             * @default null
+             */
+            memory_bytes?: number | null;
+            /**
+             * @description Scratch disk, in bytes.
+             * @default null
+             */
+            disk_bytes?: number | null;
+            /**
+             * @description Number of GPUs.
+             * @default null
+             */
+            gpus?: number | null;
         };
         /**
          * DeviceBytesInput
@@ -1043,64 +1681,6 @@ export interface components {
              * @default null
              */
             allocated?: boolean | null;
-        };
-        /**
-         * Finding
-         * @description Something that needs a person's attention.
-         */
-        Finding: {
-            /** @description `idle_allocated_gpu`, `gpu_missing`, `worker_stale`, `worker_doubled`, `queue_starved` or `worker_failing`. */
-            kind: string;
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description The worker's name, or the queue's. */
-            name: string;
-            /** @description The device's key. */
-            device: string | null;
-            /** @description The project of the device's last holder. */
-            project: string | null;
-            /** @description The user of the device's last holder. */
-            user: string | null;
-            /** @description The finding in a sentence. */
-            message: string;
-            /** @description The figures behind it; the keys depend on `kind`. */
-            evidence: Record<string, never>;
-        };
-        /**
-         * FindingPage
-         * @description Findings, by kind, pool, name and device.
-         */
-        FindingPage: {
-            /** @description One page of the list. */
-            items: components["schemas"]["Finding"][];
-            /** @description Pass it as `cursor` for the next page; null on the last one. */
-            next_cursor: string | null;
-        };
-        /**
-         * Fit
-         * @description Where a job fits. Nothing is reserved.
-         */
-        Fit: {
-            /** @description Whole copies that fit, over all hosts, listed or not. */
-            slots: number;
-            /** @description Ready hosts that do not report something asked for. */
-            unknown_workers: number;
-            /** @description Hosts with a slot, those with the most first. */
-            workers: components["schemas"]["FittingWorker"][];
-        };
-        /**
-         * FittingWorker
-         * @description A host with room for the job.
-         */
-        FittingWorker: {
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description The worker's name. */
-            name: string;
-            /** @description Whole copies of the job that fit on it. */
-            slots: number;
-            /** @description The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`. */
-            source: string;
         };
         /**
          * FrameInput
@@ -1195,62 +1775,6 @@ export interface components {
              * @default null
              */
             gpu_memory_bytes?: number | null;
-        };
-        /**
-         * GpuHistory
-         * @description GPU use over time.
-         */
-        GpuHistory: {
-            /** @description The start asked for, rounded down to a step. */
-            start: string;
-            /** @description The end asked for, rounded up to a step. It is excluded. */
-            end: string;
-            /** @description Null where steps differ in length. */
-            step_seconds: number | null;
-            /** @description One for each group that has data. */
-            series: components["schemas"]["GpuSeries"][];
-        };
-        /**
-         * GpuPoint
-         * @description GPU use in one step. Each device counts 1/12 hour for each 5-minute slot in which it has a reading.
-         */
-        GpuPoint: {
-            /** @description When the step begins. */
-            time: string;
-            /** @description True if the step is not over yet. */
-            partial: boolean;
-            /** @description All device time, in hours. */
-            gpu_hours: number;
-            /** @description Device time whose load is known, in hours. */
-            measured_gpu_hours: number;
-            /** @description Measured time weighted by load, in hours. */
-            busy_gpu_hours: number | null;
-            /** @description Busy time over measured time, 0-100. */
-            utilization_percent: number | null;
-            /** @description Time under 5 % load, in hours. */
-            idle_gpu_hours: number;
-            /** @description Time with memory allocated or held by a job, in hours. */
-            allocated_gpu_hours: number;
-            /** @description Time both idle and allocated, in hours. */
-            idle_allocated_gpu_hours: number;
-            /** @description Memory used over memory in all, 0-100. */
-            memory_used_percent: number | null;
-            /** @description Energy drawn, in kilowatt-hours. */
-            energy_kwh: number | null;
-            /** @description The hottest reading, in degrees Celsius. */
-            max_temperature_celsius: number | null;
-        };
-        /**
-         * GpuSeries
-         * @description One group's GPU use over time.
-         */
-        GpuSeries: {
-            /** @description The value of each field in `group_by`. */
-            key: {
-                [key: string]: string | number | null;
-            };
-            /** @description Oldest first. A step without data has no point. */
-            points: components["schemas"]["GpuPoint"][];
         };
         /**
          * GpustackWorker
@@ -1380,174 +1904,6 @@ export interface components {
             observed_at?: string | number | null;
         } & {
             [key: string]: unknown;
-        };
-        /**
-         * Health
-         * @description A passed health check.
-         */
-        Health: {
-            /** @description Always `ok`. */
-            status: string;
-        };
-        /**
-         * IngestProblem
-         * @description An error that says why each report of a request was rejected.
-         */
-        IngestProblem: {
-            /** @description Always `about:blank`: `code` says what kind it is. */
-            type: string;
-            /** @description The name of the status. */
-            title: string;
-            /** @description The HTTP status. */
-            status: number;
-            /** @description The cause, and the field. */
-            detail: string;
-            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
-            code?: string;
-            /** @description Always 0. */
-            accepted: number;
-            /** @description Always 0. */
-            duplicates: number;
-            /** @description Records of a type that holds no capacity or usage. */
-            skipped: number;
-            /** @description Reports that were not stored. */
-            rejected: components["schemas"]["Rejection"][];
-            /** @description Remarks on the reports. */
-            warnings: components["schemas"]["ReportWarning"][];
-        };
-        /**
-         * IngestResult
-         * @description What became of a request's reports. The accepted ones are committed.
-         */
-        IngestResult: {
-            /** @description Reports stored by this request. */
-            accepted: number;
-            /** @description Reports that were stored before; the first one stands. */
-            duplicates: number;
-            /** @description Records of a type that holds no capacity or usage. */
-            skipped: number;
-            /** @description Reports that were not stored. */
-            rejected: components["schemas"]["Rejection"][];
-            /** @description At most 1000 remarks on the other reports. */
-            warnings: components["schemas"]["ReportWarning"][];
-        };
-        /**
-         * Job
-         * @description One attempt of an OpenCue frame, a WMCore job or a native job.
-         */
-        Job: {
-            /** @description Opaque; the same while the attempt runs and once it has finished. */
-            id: string;
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`. */
-            source: string;
-            /** @description The host that ran it. */
-            worker: string | null;
-            /** @description OpenCue's show, or WMCore's workflow. */
-            project: string | null;
-            /** @description Who submitted it. */
-            user: string | null;
-            /** @description OpenCue's job name, or WMCore's task. */
-            name: string | null;
-            /** @description OpenCue's frame name, or WMCore's job id. */
-            part: string | null;
-            /** @description `running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost` (unseen for the stale limit). */
-            outcome: string;
-            /** @description As the source gives it. */
-            exit_code: number | null;
-            /** @description When it began. */
-            started_at: string | null;
-            /** @description When it ended. */
-            ended_at: string | null;
-            /** @description Elapsed time of a finished attempt, in seconds. */
-            wall_seconds: number | null;
-            /** @description CPU time of all threads, in seconds. */
-            cpu_seconds: number | null;
-            /** @description Cores reserved for it. */
-            cores: number | null;
-            /** @description GPUs reserved for it. */
-            gpus: number | null;
-            /** @description Keys of the devices that it holds. */
-            devices: string[];
-            /** @description Highest resident memory, in bytes. */
-            peak_rss_bytes: number | null;
-            /** @description Highest GPU memory in use, in bytes. */
-            peak_gpu_memory_bytes: number | null;
-            /** @description Its identity at the source: for a native job, the sender's `id`. */
-            source_id: string;
-            /** @description When it was last reported on. */
-            observed_at: string;
-        };
-        /**
-         * JobDetail
-         * @description An attempt with its steps, errors and file counts.
-         */
-        JobDetail: {
-            /** @description Opaque; the same while the attempt runs and once it has finished. */
-            id: string;
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`. */
-            source: string;
-            /** @description The host that ran it. */
-            worker: string | null;
-            /** @description OpenCue's show, or WMCore's workflow. */
-            project: string | null;
-            /** @description Who submitted it. */
-            user: string | null;
-            /** @description OpenCue's job name, or WMCore's task. */
-            name: string | null;
-            /** @description OpenCue's frame name, or WMCore's job id. */
-            part: string | null;
-            /** @description `running`, `succeeded`, `failed`, `killed`, `preempted`, `out_of_memory`, `launch_failed` or `lost` (unseen for the stale limit). */
-            outcome: string;
-            /** @description As the source gives it. */
-            exit_code: number | null;
-            /** @description When it began. */
-            started_at: string | null;
-            /** @description When it ended. */
-            ended_at: string | null;
-            /** @description Elapsed time of a finished attempt, in seconds. */
-            wall_seconds: number | null;
-            /** @description CPU time of all threads, in seconds. */
-            cpu_seconds: number | null;
-            /** @description Cores reserved for it. */
-            cores: number | null;
-            /** @description GPUs reserved for it. */
-            gpus: number | null;
-            /** @description Keys of the devices that it holds. */
-            devices: string[];
-            /** @description Highest resident memory, in bytes. */
-            peak_rss_bytes: number | null;
-            /** @description Highest GPU memory in use, in bytes. */
-            peak_gpu_memory_bytes: number | null;
-            /** @description Its identity at the source: for a native job, the sender's `id`. */
-            source_id: string;
-            /** @description When it was last reported on. */
-            observed_at: string;
-            /** @description In the order in which they ran. */
-            steps: components["schemas"]["Step"][];
-            /** @description What the steps recorded. */
-            errors: components["schemas"]["JobError"][];
-            /** @description Number of files read. */
-            input_files: number | null;
-            /** @description Number of files written. */
-            output_files: number | null;
-        };
-        /**
-         * JobError
-         * @description One error that a job recorded.
-         */
-        JobError: {
-            /** @description The step that recorded it. */
-            step: string | null;
-            /** @description The source's code for it. */
-            exit_code: number | null;
-            /** @description The source's name for it. */
-            type: string | null;
-            /** @description Its text, cut if long. */
-            details: string | null;
         };
         /**
          * JobErrorInput
@@ -1697,38 +2053,6 @@ export interface components {
              * @default null
              */
             output_files?: number | null;
-        };
-        /**
-         * JobPage
-         * @description Attempts, newest first.
-         */
-        JobPage: {
-            /** @description One page of the list. */
-            items: components["schemas"]["Job"][];
-            /** @description Pass it as `cursor` for the next page; null on the last one. */
-            next_cursor: string | null;
-        };
-        /**
-         * JobSample
-         * @description A running attempt's memory at one time.
-         */
-        JobSample: {
-            /** @description When the sample was taken. */
-            observed_at: string;
-            /** @description Resident memory, in bytes. */
-            rss_bytes: number | null;
-            /** @description GPU memory in use, in bytes. */
-            gpu_memory_bytes: number | null;
-        };
-        /**
-         * JobSamplePage
-         * @description Samples of one attempt, oldest first.
-         */
-        JobSamplePage: {
-            /** @description One page of the list. */
-            items: components["schemas"]["JobSample"][];
-            /** @description Pass it as `cursor` for the next page; null on the last one. */
-            next_cursor: string | null;
         };
         /**
          * OpencueBootReport
@@ -1950,74 +2274,6 @@ export interface components {
             [key: string]: unknown;
         };
         /**
-         * Problem
-         * @description An error, as RFC 9457 describes it.
-         */
-        Problem: {
-            /** @description Always `about:blank`: `code` says what kind it is. */
-            type: string;
-            /** @description The name of the status. */
-            title: string;
-            /** @description The HTTP status. */
-            status: number;
-            /** @description The cause, and the field. */
-            detail: string;
-            /** @description The kind of cause, for programs to match on: `invalid_parameter`, `unreadable_body`, `before_retention`, `invalid_request`, `token_required`, `token_unknown`, `scope_forbidden`, `pool_forbidden`, `not_local`, `demo_read_only`, `not_found`, `method_not_allowed`, `upload_timeout`, `pool_silent`, `too_large`, `unsupported_format`, `reports_rejected`, `reply_too_large`, `headers_too_large`, `internal_error`, `overloaded`, `database_unavailable`, `query_timeout`. Later releases may add more. */
-            code?: string;
-        };
-        /**
-         * Queue
-         * @description One sample of a queue's demand.
-         */
-        Queue: {
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description Unique within its pool. */
-            name: string;
-            /** @description The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`. */
-            source: string;
-            /** @description When the sample was taken. */
-            observed_at: string;
-            /** @description Tasks not yet on a worker. */
-            tasks_waiting: number | null;
-            /** @description Tasks on workers. */
-            tasks_running: number | null;
-            /** @description Tasks that the application has yet to submit. */
-            tasks_left: number | null;
-            /** @description Connected workers. */
-            workers: number | null;
-            /** @description What the tasks need in all. */
-            demand: components["schemas"]["Demand"];
-            /** @description When this run began; `counters` start there. */
-            started_at: string | null;
-            /** @description The manager's own estimate. */
-            capacity: components["schemas"]["CapacityEstimate"];
-            /** @description The source's other figures; a name ends in its unit, if any. */
-            counters: {
-                [key: string]: number | null;
-            };
-            /** @description The kinds of task. */
-            categories: components["schemas"]["Category"][];
-            /** @description What else the source says, such as its version. */
-            attributes: {
-                [key: string]: string;
-            };
-        };
-        /**
-         * QueueHistory
-         * @description Demand over time.
-         */
-        QueueHistory: {
-            /** @description The start asked for, rounded down to a step. */
-            start: string;
-            /** @description The end asked for, rounded up to a step. It is excluded. */
-            end: string;
-            /** @description Null where steps differ in length. */
-            step_seconds: number | null;
-            /** @description One for each group that has data. */
-            series: components["schemas"]["QueueSeries"][];
-        };
-        /**
          * QueueInput
          * @description One sample of a queue's demand.
          */
@@ -2090,46 +2346,6 @@ export interface components {
             };
         };
         /**
-         * QueuePage
-         * @description Live queues, by pool and name.
-         */
-        QueuePage: {
-            /** @description One page of the list. */
-            items: components["schemas"]["Queue"][];
-            /** @description Pass it as `cursor` for the next page; null on the last one. */
-            next_cursor: string | null;
-        };
-        /**
-         * QueuePoint
-         * @description Demand in one step: by default the mean over its 5-minute slots of the sum over queues.
-         */
-        QueuePoint: {
-            /** @description When the step begins. */
-            time: string;
-            /** @description True if the step is not over yet. */
-            partial: boolean;
-            /** @description Tasks not yet on a worker. */
-            tasks_waiting: number | null;
-            /** @description Tasks on workers. */
-            tasks_running: number | null;
-            /** @description Connected workers. */
-            workers: number | null;
-            /** @description What the tasks need in all. */
-            demand: components["schemas"]["Demand"];
-        };
-        /**
-         * QueueSeries
-         * @description One group's demand over time.
-         */
-        QueueSeries: {
-            /** @description The value of each field in `group_by`. */
-            key: {
-                [key: string]: string | number | null;
-            };
-            /** @description Oldest first. A step without data has no point. */
-            points: components["schemas"]["QueuePoint"][];
-        };
-        /**
          * ReadingsInput
          * @description Measured GPU load for a host whose capacity another source reports.
          */
@@ -2148,110 +2364,6 @@ export interface components {
             observed_at?: string | number | null;
             /** @description The GPUs. */
             devices: components["schemas"]["DeviceInput"][];
-        };
-        /**
-         * Rejection
-         * @description A report that was not stored.
-         */
-        Rejection: {
-            /** @description The report's position in the request, from 0. */
-            index: number;
-            /** @description The cause, and the field. */
-            reason: string;
-            /** @description The kind of cause, for programs to match on: `unreadable_report`, `wrong_route`, `invalid_field`, `too_large`, `time_too_early`, `clock_ahead`, `before_retention`, `pool_forbidden`. Later releases may add more. */
-            code?: string;
-        };
-        /**
-         * Removal
-         * @description What a deletion covers.
-         */
-        Removal: {
-            /** @description Reports that match. */
-            reports: number;
-            /** @description False when they were only counted. */
-            deleted: boolean;
-            /** @description Matching 5-minute slots of history whose reports retention has dropped. */
-            expired_slots: number;
-        };
-        /**
-         * ReportWarning
-         * @description Something in a stored report that was dropped or changed.
-         */
-        ReportWarning: {
-            /** @description The report's position in the request, from 0. */
-            index: number;
-            /** @description The cause, and the field. */
-            message: string;
-            /** @description The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`, `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more. */
-            code?: string;
-        };
-        /**
-         * Resource
-         * @description One resource, in the unit of the field that holds it. Unknown amounts are null.
-         */
-        Resource: {
-            /** @description What exists. */
-            total: number | null;
-            /** @description What is promised to work. */
-            allocated: number | null;
-            /** @description What is measured in use. */
-            used: number | null;
-            /** @description What a scheduler may still hand out. */
-            available: number | null;
-        };
-        /**
-         * Retirement
-         * @description What a retirement covered.
-         */
-        Retirement: {
-            /** @description Workers of that pool and name: one for each source. */
-            retired: number;
-        };
-        /**
-         * Status
-         * @description The service and its database.
-         */
-        Status: {
-            /** @description Fleetgauge's version. */
-            version: string;
-            /** @description `timescaledb`, `timescaledb-apache` or `postgresql`. */
-            engine: string;
-            /** @description Age of the oldest report that history has yet to count; 0 if there is none. */
-            aggregate_lag_seconds: number;
-            /** @description How long a worker may be silent and still count. */
-            stale_after_seconds: number;
-            /** @description With retention on, where the raw samples begin. */
-            samples_since: string | null;
-            /** @description True if all the data is simulated. */
-            demo: boolean;
-        };
-        /**
-         * Step
-         * @description One step of a job.
-         */
-        Step: {
-            /** @description As the source names it. */
-            name: string;
-            /** @description Whether the step succeeded. */
-            succeeded: boolean | null;
-            /** @description When it began. */
-            started_at: string | null;
-            /** @description When it ended. */
-            ended_at: string | null;
-            /** @description CPU time of all threads, in seconds. */
-            cpu_seconds: number | null;
-            /** @description Threads used. */
-            threads: number | null;
-            /** @description Highest resident memory, in bytes. */
-            peak_rss_bytes: number | null;
-            /** @description Bytes read from storage. */
-            read_bytes: number | null;
-            /** @description Bytes written to storage. */
-            written_bytes: number | null;
-            /** @description Number of files read. */
-            input_files: number | null;
-            /** @description Number of files written. */
-            output_files: number | null;
         };
         /**
          * StepInput
@@ -2507,60 +2619,6 @@ export interface components {
             [key: string]: unknown;
         };
         /**
-         * UsageHistory
-         * @description Who used what, over time.
-         */
-        UsageHistory: {
-            /** @description The start asked for, rounded down to a step. */
-            start: string;
-            /** @description The end asked for, rounded up to a step. It is excluded. */
-            end: string;
-            /** @description Null where steps differ in length. */
-            step_seconds: number | null;
-            /** @description One for each group that has data. */
-            series: components["schemas"]["UsageSeries"][];
-        };
-        /**
-         * UsagePoint
-         * @description Usage in one step. An attempt's hours are spread over the steps that it overlaps.
-         */
-        UsagePoint: {
-            /** @description When the step begins. */
-            time: string;
-            /** @description True if the step is not over yet. */
-            partial: boolean;
-            /** @description Attempts that ended in this step. */
-            jobs: number;
-            /** @description Those of them with any outcome but `succeeded`. */
-            failed_jobs: number;
-            /** @description Elapsed time of finished attempts, in hours. */
-            wall_hours: number | null;
-            /** @description Elapsed time times cores reserved, in hours. */
-            core_hours: number | null;
-            /** @description Elapsed time times GPUs reserved, in hours. */
-            gpu_hours: number | null;
-            /** @description Core-hours of failed attempts. */
-            wasted_core_hours: number | null;
-            /** @description CPU time over core time, of attempts that know both. May pass 100. */
-            cpu_efficiency_percent: number | null;
-            /** @description Core-hours of running and lost attempts. */
-            unfinished_core_hours: number | null;
-            /** @description GPU-hours of running and lost attempts. */
-            unfinished_gpu_hours: number | null;
-        };
-        /**
-         * UsageSeries
-         * @description One group's usage over time.
-         */
-        UsageSeries: {
-            /** @description The value of each field in `group_by`. */
-            key: {
-                [key: string]: string | number | null;
-            };
-            /** @description Oldest first. A step without data has no point. */
-            points: components["schemas"]["UsagePoint"][];
-        };
-        /**
          * WmcoreReport
          * @description One WMCore job report: a CouchDB document (`fwjr`), a section tree (`FrameworkJobReport`), or the output of `__to_json__` (`steps`), which WMArchive extends with `meta_data`. Other keys are allowed.
          */
@@ -2793,44 +2851,6 @@ export interface components {
             [key: string]: unknown;
         };
         /**
-         * Worker
-         * @description One sample of a host, or of a TaskVine manager that stands for all its workers.
-         */
-        Worker: {
-            /** @description The group of machines that this belongs to. */
-            pool: string;
-            /** @description Unique within its pool and source. */
-            name: string;
-            /** @description The reporting system: `gpustack`, `opencue`, `taskvine`, `wmcore` or `native`. */
-            source: string;
-            /** @description `host`, or `manager` for an entry that stands for many hosts. */
-            kind: string;
-            /** @description `ready`; `unavailable` (counts in totals, offers nothing); `offline` or `stale` (count nowhere). */
-            state: string;
-            /** @description When the sample was taken. */
-            observed_at: string;
-            /** @description Free-form labels to filter by. */
-            labels: {
-                [key: string]: string;
-            };
-            /** @description How many hosts this entry stands for. */
-            workers: number | null;
-            /** @description CPU cores; fractions are legal. */
-            cores: components["schemas"]["Resource"];
-            /** @description Main memory, in bytes. */
-            memory_bytes: components["schemas"]["Resource"];
-            /** @description Scratch disk, in bytes. */
-            disk_bytes: components["schemas"]["Resource"];
-            /** @description Number of GPUs. */
-            gpus: components["schemas"]["Resource"];
-            /** @description Memory of all GPUs, in bytes. */
-            gpu_memory_bytes: components["schemas"]["Resource"];
-            /** @description Whether GPU memory is part of main memory. */
-            unified_memory: boolean;
-            /** @description The GPUs, where a source reports them singly. */
-            devices: components["schemas"]["Device"][];
-        };
-        /**
          * WorkerInput
          * @description One sample of a host.
          */
@@ -2911,26 +2931,6 @@ export interface components {
              * @default null
              */
             devices?: components["schemas"]["DeviceInput"][] | null;
-        };
-        /**
-         * WorkerPage
-         * @description Workers, by pool, name and source.
-         */
-        WorkerPage: {
-            /** @description One page of the list. */
-            items: components["schemas"]["Worker"][];
-            /** @description Pass it as `cursor` for the next page; null on the last one. */
-            next_cursor: string | null;
-        };
-        /**
-         * WorkersWanted
-         * @description How many workers the live queues call for.
-         */
-        WorkersWanted: {
-            /** @description The total to have, not the number to add. */
-            wanted: number;
-            /** @description Workers connected to those queues. */
-            connected: number | null;
         };
     };
     responses: never;

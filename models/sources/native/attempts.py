@@ -5,12 +5,12 @@ from operator import attrgetter
 from typing import Any, cast, get_args
 
 from models import limits
+from models.reading.batch import Batch, collect, content_key
+from models.reading.documents import json_reports
+from models.reading.fields import Context, Fields
+from models.reading.wrong_route import misdirected
 from models.records import Attempt, Details, FinalOutcome, JobError, JsonObject, Report, Step
-from models.sources.batch import Batch, collect, content_key
-from models.sources.documents import json_reports
-from models.sources.fields import Context, Fields
 from models.sources.native.shapes import FrameInput, JobInput, check_route, choice, known
-from models.sources.wrong_route import misdirected
 
 # Keys made from these are stored, so the list must never change.
 _identifying_fields = attrgetter(
@@ -29,7 +29,7 @@ def read_jobs(body: bytes, context: Context) -> Batch:
 
 
 def _convert_frame(report: JsonObject, fields: Fields) -> Report:
-    check_route(report, FrameInput, "a sample of a running attempt")
+    check_route(report, FrameInput, "frames", "a sample of a running attempt")
     if report.get("outcome") not in (None, "running"):
         raise misdirected("jobs", "a sample of a running attempt, since it has an outcome")
     # A listed job that is still running has these keys too, all null.
@@ -41,7 +41,7 @@ def _convert_frame(report: JsonObject, fields: Fields) -> Report:
 
 
 def _convert_job(report: JsonObject, fields: Fields) -> Report:
-    check_route(report, JobInput, "a finished attempt")
+    check_route(report, JobInput, "jobs", "a finished attempt")
     if report.get("outcome") == "running":
         raise misdirected("frames", "a finished attempt, since its outcome is running")
     outcome = choice(report.get("outcome"), get_args(FinalOutcome), "outcome")

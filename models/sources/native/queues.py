@@ -3,12 +3,12 @@
 from typing import Any
 
 from models import limits
+from models.reading.batch import Batch, collect
+from models.reading.documents import json_reports
+from models.reading.fields import Context, Fields
+from models.reading.wrong_route import misdirected
 from models.records import CapacityEstimate, Demand, JsonObject, Queue, Report
-from models.sources.batch import Batch, collect
-from models.sources.documents import json_reports
-from models.sources.fields import Context, Fields
 from models.sources.native.shapes import CapacityEstimateInput, DemandInput, QueueInput, check_route, known
-from models.sources.wrong_route import misdirected
 
 _COUNTS = ("tasks_waiting", "tasks_running", "tasks_left", "workers")
 
@@ -18,7 +18,7 @@ def read_queues(body: bytes, context: Context) -> Batch:
 
 
 def _convert(report: JsonObject, fields: Fields) -> Report:
-    check_route(report, QueueInput, "a queue")
+    check_route(report, QueueInput, "queues", "a queue")
     if report.keys() & {"outcome", "rss_bytes"}:
         raise misdirected("jobs" if "outcome" in report else "frames", "a queue")
     known(report, QueueInput, "", fields)

@@ -6,9 +6,9 @@ from msgspec import Meta, Struct, field
 
 from models import limits
 from models.errors import RejectedReportError
+from models.reading.fields import Fields, quoted
+from models.reading.wrong_route import misdirected, proven_route_of, route_of
 from models.records import Device, FinalOutcome, JobError, JsonObject, ReportedState, Resource, Step
-from models.sources.fields import Fields, shown
-from models.sources.wrong_route import misdirected, route_of
 
 _Text = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
 _Count = Annotated[float, Meta(ge=0, le=limits.MAX_COUNT)] | None
@@ -200,15 +200,19 @@ def known(value: Any, shape: type[Struct], field: str, fields: Fields) -> JsonOb
     section = fields.section(value, field)
     for key in section:
         if key not in shape.__struct_fields__:
-            fields.warn("unknown_key", f"unknown key {shown(key)}{field and ' in '}{field} is ignored")
+            fields.warn("unknown_key", f"unknown key {quoted(key)}{field and ' in '}{field} is ignored")
     return section
 
 
-def check_route(report: JsonObject, shape: type[Struct], expected: str, near: tuple[str, ...] = ()) -> None:
+def check_route(
+    report: JsonObject, shape: type[Struct], own_route: str, expected: str, near: tuple[str, ...] = ()
+) -> None:
     """Reject a report whose unknown keys show that it belongs on a route other than those in `near`."""
     foreign = {key: value for key, value in report.items() if key not in shape.__struct_fields__}
-    if foreign and (route := route_of(foreign)) and route not in near:
-        raise misdirected(route, expected)
+    if foreign and (route := proven_route_of(foreign)) and route not in near:
+        # The whole report tells best where it belongs, unless that is here, where it would be rejected again.
+        guess = route_of(report)
+        raise misdirected(route if guess in (None, own_route) else guess, expected)
 
 
 def choice(value: Any, allowed: tuple[str, ...], field: str, default: str | None = None) -> str:
@@ -216,6 +220,6 @@ def choice(value: Any, allowed: tuple[str, ...], field: str, default: str | None
     if text in (None, "") and default:
         return default
     if text not in allowed:
-        found = "missing" if text is None else shown(value)
+        found = "missing" if text is None else quoted(value)
         raise RejectedReportError(f"{field} is {found}: it must be one of {', '.join(allowed)}")
     return str(text)

@@ -11,12 +11,12 @@ from msgspec.structs import astuple
 
 from models import limits
 from models.errors import RejectedReportError
+from models.reading.batch import Batch, check_item_count, collect, separate_undated, settle_state
+from models.reading.documents import check_json_size, check_report_count, json_reports
+from models.reading.fields import Context, Fields, quoted
+from models.reading.wrong_route import misdirected
 from models.records import AMOUNTS, READINGS, Device, JsonObject, Report, ReportedState, Resource, Worker
-from models.sources.batch import Batch, check_item_count, collect, separate_undated, settle_state
-from models.sources.documents import check_json_size, check_report_count, json_reports
-from models.sources.fields import Context, Fields, shown
 from models.sources.native.shapes import DeviceInput, ReadingsInput, WorkerInput, check_route, choice, known
-from models.sources.wrong_route import misdirected
 
 _ONE_OR_MANY = msgspec.json.Decoder(WorkerInput | list[WorkerInput])
 _TINY = 1e-9
@@ -138,7 +138,7 @@ def _memory_by_allocation(device: Device) -> Resource:
 
 
 def _convert_worker(report: JsonObject, fields: Fields) -> Report:
-    check_route(report, WorkerInput, "a worker")
+    check_route(report, WorkerInput, "workers", "a worker")
     for key, route in _OTHER_SHAPES.items():
         if key in report and not (key == "started_at" and "id" not in report):
             raise misdirected(route, "a worker")
@@ -170,7 +170,7 @@ def _convert_worker(report: JsonObject, fields: Fields) -> Report:
 
 
 def _convert_readings(report: JsonObject, fields: Fields) -> Report:
-    check_route(report, ReadingsInput, "a host's device readings", near=("workers",))
+    check_route(report, ReadingsInput, "devices", "a host's device readings", near=("workers",))
     if not isinstance(report.get("devices"), list):
         raise RejectedReportError("devices is missing, or is not a list")
     known(report, ReadingsInput, "", fields)
@@ -194,7 +194,7 @@ def _devices(value: Any, fields: Fields) -> list[Device]:
         sent = known(item, DeviceInput, path, fields)
         key = fields.name(sent.get("key"), f"{path}.key")
         if key in devices:
-            fields.warn("item_left_out", f"{path} repeats the key {shown(key)}: the first one stands")
+            fields.warn("item_left_out", f"{path} repeats the key {quoted(key)}: the first one stands")
             continue
         devices[key] = Device(
             key=key,

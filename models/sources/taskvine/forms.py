@@ -6,7 +6,7 @@ from typing import Any
 
 from models import limits
 from models.errors import InputError, TooLargeError
-from models.sources.documents import to_text
+from models.reading.bodies import to_text
 from models.sources.taskvine import jx, pages
 
 _COMPRESSED = b"\x1a"

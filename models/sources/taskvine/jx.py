@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from models.reading.documents import json_reports_in_text
 from models.records import JsonObject
-from models.sources.documents import json_reports_in_text
 
 # An escaped backslash is matched too, so that what follows it is not taken for an escape.
 _ODD_ESCAPE = re.compile(r"\\\\|\\'|(?:\\uffffff[89a-f][0-9a-f])++")

@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Any
 
-from models import foremen, limits
+from models import limits
 from models.errors import RejectedReportError
+from models.reading.fields import Fields, quoted
+from models.reading.wrong_route import misdirected, proven_route_of, route_of
 from models.records import CapacityEstimate, Category, Demand, JsonObject, Queue, Report, Resource, Worker
-from models.sources.fields import Fields, shown
+from models.rules import foremen
 from models.sources.taskvine import keys
-from models.sources.wrong_route import misdirected, route_of
-from models.units import format_time, plain
+from models.units import format_time, int_if_whole
 
-_MANAGER_TYPES = ("vine_manager", "wq_master")
+MANAGER_TYPES = ("vine_manager", "wq_master")
 _MIB = 2**20  # What cctools calls a MB.
 _CATEGORIES_PER_QUEUE = 200
 _RESOURCES = {"cores": "cores", "memory": "memory_bytes", "disk": "disk_bytes", "gpus": "gpus"}
@@ -19,7 +20,7 @@ _BASIS_OF_PREFIX = {"~": "observed", ">": "exceeded"}
 
 
 def convert(record: JsonObject, fields: Fields) -> Report | None:
-    if _record_type(record) not in _MANAGER_TYPES:
+    if _record_type(record) not in MANAGER_TYPES:
         return None
     pool = fields.pool(record, record.get("project"), "project")
     name = _name(record, fields)
@@ -67,15 +68,15 @@ def convert(record: JsonObject, fields: Fields) -> Report | None:
 
 def _record_type(record: JsonObject) -> str:
     kind = record.get("type")
-    route = route_of(record)
     # A CouchDB document has a type too.
-    if isinstance(kind, str) and kind.strip() and route != "wmcore":
+    if isinstance(kind, str) and kind.strip() and proven_route_of(record) != "wmcore":
         return kind.strip()
+    route = route_of(record)
     if "addrport" in record or "address_port" in record:
         raise RejectedReportError(
             "this describes one worker, and type is missing: send its manager's record instead", "wrong_route"
         )
-    problem = "is missing" if kind is None else f"is {shown(kind)}"
+    problem = "is missing" if kind is None else f"is {quoted(kind)}"
     # A manager's record that has lost its type resembles one of our own queues.
     other_route = None if route == "taskvine" or "starttime" in record else route
     raise misdirected(other_route, f"a TaskVine or Work Queue catalog record (type {problem})")
@@ -158,7 +159,7 @@ def _attributes(record: JsonObject, fields: Fields) -> dict[str, str]:
     attributes = {}
     for key in keys.ATTRIBUTES:
         if isinstance(value := record.get(key, record.get(keys.EARLIER_NAMES.get(key, key))), float):
-            value = plain(value)
+            value = int_if_whole(value)
         if text := fields.text(str(value).lower() if isinstance(value, bool) else value, key):
             attributes[key] = text
     return attributes

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from models.errors import InputError
+from models.reading.documents import check_report_count
 from models.records import JsonObject
-from models.sources.documents import check_report_count
 from models.sources.taskvine import jx, keys
 
 Row = tuple[str, str]

@@ -4,14 +4,14 @@ import math
 from datetime import datetime
 from typing import Any
 
+from models.reading.fields import Fields
 from models.records import Attempt, Details, JobError, JsonObject, Report, Step
-from models.sources.fields import Fields
 from models.sources.wmcore.cmssw_xml import XmlReport
 from models.sources.wmcore.identity import report_key
 from models.sources.wmcore.literals import unwrap
-from models.sources.wmcore.shapes import Job, job_of
+from models.sources.wmcore.shapes import JobReport, job_of
 from models.sources.wmcore.steps import UNKNOWN_ERROR, Metrics, read_errors, read_step, read_time
-from models.units import format_time, plain
+from models.units import format_time, int_if_whole
 
 _ERRORS_PER_JOB = 50
 _NO_VALUE = ("Unknown", "NoReportedSite", "None")
@@ -51,7 +51,7 @@ def convert(document: JsonObject, fields: Fields) -> Report | None:
     return Report(completion=attempt)
 
 
-def _steps_and_errors(job: Job, fields: Fields) -> tuple[list[Step], list[JobError]]:
+def _steps_and_errors(job: JobReport, fields: Fields) -> tuple[list[Step], list[JobError]]:
     pairs = [(read_step(name, step, fields), read_errors(name, step, fields)) for name, step in job.steps or ()]
     if not job.ordered:
         # Old JSON lists its steps in any order. Those without a start stay where they are.
@@ -61,7 +61,7 @@ def _steps_and_errors(job: Job, fields: Fields) -> tuple[list[Step], list[JobErr
     return [step for step, _ in pairs], [error for _, errors in pairs for error in errors]
 
 
-def _span(job: Job, steps: list[Step], fields: Fields) -> tuple[datetime | None, datetime | None]:
+def _span(job: JobReport, steps: list[Step], fields: Fields) -> tuple[datetime | None, datetime | None]:
     timing = fields.section(job.content.get("WMTiming"), "WMTiming")
     start = read_time(timing.get("WMJobStart"), "WMTiming.WMJobStart", fields)
     end = read_time(timing.get("WMJobEnd"), "WMTiming.WMJobEnd", fields)
@@ -73,12 +73,12 @@ def _span(job: Job, steps: list[Step], fields: Fields) -> tuple[datetime | None,
     return start, end
 
 
-def _observed_at(job: Job, document: JsonObject, fields: Fields) -> datetime:
+def _observed_at(job: JobReport, document: JsonObject, fields: Fields) -> datetime:
     field = job.envelope.recorded_field
     return fields.observed_at(document, read_time(job.envelope.recorded_at, field, fields), field)
 
 
-def _key(job: Job, document: JsonObject, dated: bool) -> str:
+def _key(job: JobReport, document: JsonObject, dated: bool) -> str:
     envelope = job.envelope
     identity = {"report": job.content, "agent": envelope.agent, "job": envelope.job_id, "retry": envelope.retry}
     if not dated:
@@ -88,17 +88,19 @@ def _key(job: Job, document: JsonObject, dated: bool) -> str:
     return report_key(identity)
 
 
-def _site(job: Job) -> str | None:
+def _site(job: JobReport) -> str | None:
     sites = map(unwrap, (job.site, *(step.get("site") for _, step in job.steps or ())))
     return next((site for site in sites if isinstance(site, str) and site.strip() not in ("", *_NO_VALUE)), None)
 
 
 def _known_text(value: Any, field: str, fields: Fields) -> str | None:
-    text = None if value == {} else fields.text(plain(value) if isinstance(value, float) else unwrap(value), field)
+    text = (
+        None if value == {} else fields.text(int_if_whole(value) if isinstance(value, float) else unwrap(value), field)
+    )
     return None if text in _NO_VALUE else text
 
 
-def _succeeded(job: Job, steps: list[Step], fields: Fields) -> bool:
+def _succeeded(job: JobReport, steps: list[Step], fields: Fields) -> bool:
     # The agent may fail a job whose report is clean, say for a missing output.
     if state := fields.text(unwrap(job.envelope.state), "jobstate"):
         return state == "success"

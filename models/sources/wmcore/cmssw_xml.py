@@ -9,9 +9,9 @@ from xml.sax.xmlreader import AttributesImpl
 from defusedxml.expatreader import create_parser
 
 from models.errors import InputError
+from models.reading.batch import content_key
+from models.reading.documents import BrokenReport, check_report_count
 from models.records import JsonObject
-from models.sources.batch import content_key
-from models.sources.documents import BrokenReport, check_report_count
 from models.sources.wmcore.printed import ROOT
 
 # XML forbids these, and cmsRun copies them from error messages.

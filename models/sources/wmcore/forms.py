@@ -6,7 +6,8 @@ from typing import Any
 
 from models import limits
 from models.errors import InputError, TooLargeError, UnsupportedFormatError
-from models.sources.documents import BrokenReport, json_reports, to_text
+from models.reading.bodies import to_text
+from models.reading.documents import BrokenReport, json_reports
 from models.sources.wmcore import cmssw_xml, printed
 
 # Protocols 2 and later have a header; 0 and 1 begin by naming a class, or with an empty container.
@@ -19,7 +20,7 @@ _FIRST_FORM = re.compile(
     re.MULTILINE,
 )
 # CouchDB's views and _find, and an upload to WMArchive.
-_LIST_KEYS = ("rows", "docs", "data")
+LIST_KEYS = ("rows", "docs", "data")
 
 
 def job_reports(body: bytes) -> Iterable[Any]:
@@ -47,7 +48,7 @@ def job_reports(body: bytes) -> Iterable[Any]:
 
 def _unlisted(document: Any) -> Iterator[Any]:
     if isinstance(document, dict) and not document.keys() & {"steps", "fwjr", printed.ROOT}:
-        for key in _LIST_KEYS:
+        for key in LIST_KEYS:
             if isinstance(items := document.get(key), list):
                 stated = {name: document[name] for name in ("pool", "observed_at") if name in document}
                 yield from (stated | item if isinstance(item, dict) else item for item in items)

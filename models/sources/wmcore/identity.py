@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from models import limits
+from models.reading.batch import content_key
+from models.reading.fields import storable
 from models.records import JsonObject
-from models.sources.batch import content_key
-from models.sources.fields import storable
 from models.sources.wmcore.literals import unwrap
 
 _WHOLE_NUMBER_WITH_POINT = re.compile(r"([0-9]++)\.0")

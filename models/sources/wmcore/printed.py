@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from models.reading.documents import BrokenReport, check_report_count
 from models.records import JsonObject
-from models.sources.documents import BrokenReport, check_report_count
 from models.sources.wmcore import literals
 
 ROOT = "FrameworkJobReport"

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from models.errors import RejectedReportError
+from models.reading.fields import Fields, quoted
+from models.reading.wrong_route import misdirected, route_of
 from models.records import JsonObject
-from models.sources.fields import Fields, shown
 from models.sources.wmcore.literals import unwrap
 from models.sources.wmcore.printed import ROOT
-from models.sources.wrong_route import misdirected, route_of
 
 _STEPS_PER_JOB = 200
 _NUMBERED_ERROR = re.compile(r"error([0-9]{1,9})")
@@ -30,7 +30,7 @@ class Envelope(Struct, kw_only=True):
     recorded_field: str = "timestamp"
 
 
-class Job(Struct, kw_only=True):
+class JobReport(Struct, kw_only=True):
     """One report. Values are as sent, and steps have the keys of `__to_json__`."""
 
     content: JsonObject
@@ -44,7 +44,7 @@ class Job(Struct, kw_only=True):
     allotted_cores: Any = None
 
 
-def job_of(document: JsonObject, fields: Fields) -> Job | None:
+def job_of(document: JsonObject, fields: Fields) -> JobReport | None:
     """None for the rows of a CouchDB listing that stand for no job."""
     if _first_text(document, "_id", "id").startswith("_design/") or _is_deleted(document):
         return None
@@ -86,7 +86,7 @@ def _has_status(steps: JsonObject | list[Any]) -> bool:
 
 def _required_object(parent: JsonObject, key: str) -> JsonObject:
     if not isinstance(value := parent[key], dict):
-        raise RejectedReportError(f"{key} must be an object, not {shown(value)}")
+        raise RejectedReportError(f"{key} must be an object, not {quoted(value)}")
     return value
 
 
@@ -122,10 +122,10 @@ def _content(report: JsonObject) -> JsonObject:
     return {key: value for key, value in report.items() if key not in _NOT_CONTENT}
 
 
-def _from_json(report: JsonObject, envelope: Envelope, fields: Fields) -> Job:
+def _from_json(report: JsonObject, envelope: Envelope, fields: Fields) -> JobReport:
     node = fields.section(report.get("WorkerNodeInfo"), "WorkerNodeInfo")
     features = fields.section(node.get("JobFeatures"), "WorkerNodeInfo.JobFeatures")
-    return Job(
+    return JobReport(
         content=_content(report),
         envelope=envelope,
         steps=None if report.get("steps") is None else _json_steps(report["steps"], fields),
@@ -140,26 +140,26 @@ def _json_steps(steps: Any, fields: Fields) -> list[tuple[str, JsonObject]]:
     elif isinstance(steps, dict):
         named = list(steps.items())
     else:
-        raise RejectedReportError(f"steps must be an object or a list, not {shown(steps)}")
+        raise RejectedReportError(f"steps must be an object or a list, not {quoted(steps)}")
     for index, (_, step) in enumerate(fields.items(named, "steps", _STEPS_PER_JOB)):
         if not isinstance(step, dict):
-            raise RejectedReportError(f"step {index + 1} of steps must be an object, not {shown(step)}")
+            raise RejectedReportError(f"step {index + 1} of steps must be an object, not {quoted(step)}")
     return [(fields.text(unwrap(name), "a step's name") or "", step) for name, step in named]
 
 
-def _from_tree(tree: JsonObject, fields: Fields) -> Job:
+def _from_tree(tree: JsonObject, fields: Fields) -> JobReport:
     names = tree.get("steps")
     if not isinstance(names, list):
-        raise RejectedReportError(f"{ROOT}.steps must be a list of step names, not {shown(names)}")
+        raise RejectedReportError(f"{ROOT}.steps must be a list of step names, not {quoted(names)}")
     steps: dict[str, JsonObject] = {}
     for name in map(unwrap, fields.items(names, f"{ROOT}.steps", _STEPS_PER_JOB)):
         if not isinstance(name, str) or not isinstance(tree.get(name), dict):
             raise RejectedReportError(
-                f"{ROOT}.steps names {shown(name)}, which the report lacks: it is incomplete", "unreadable_report"
+                f"{ROOT}.steps names {quoted(name)}, which the report lacks: it is incomplete", "unreadable_report"
             )
         if name not in steps:
             steps[name] = _tree_step(tree[name])
-    return Job(
+    return JobReport(
         content=_content(tree),
         envelope=Envelope(job_id=tree.get("WMAgentJobID", tree.get("jobID"))),
         steps=[(fields.text(name, "a step's name") or "", step) for name, step in steps.items()],

@@ -5,8 +5,8 @@ from typing import Any
 
 from models import limits
 from models.errors import RejectedReportError
+from models.reading.fields import Fields
 from models.records import JobError, JsonObject, Step
-from models.sources.fields import Fields
 from models.sources.wmcore.literals import unwrap
 
 UNKNOWN_ERROR = 99999

@@ -10,10 +10,11 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import IO, Any, cast
+from typing import Any
 
 from fleetgauge_client import pickles
 from fleetgauge_client._bodies import routes, text
+from fleetgauge_client._ingest_routes import INGEST_ROUTES
 from fleetgauge_client.errors import FleetgaugeError
 
 # Well inside the server's limits. A value takes 2 bytes at least, so these bytes cannot hold too many of them.
@@ -24,10 +25,11 @@ WHOLE_BYTES = 2**30
 _BLOCK_BYTES = 8 * 2**20
 COMPRESSED_UPDATE = b"\x1a"
 UPDATE_BYTES = 2**20  # The catalog's own limit.
-FINISHED_JOB_ROUTES = ("wmcore", "jobs", "opencue/completion")
-_LISTS = {"gpustack": ("items",), "wmcore": ("rows", "docs", "data")}
-_OWN_TIMES = {"gpustack": ("heartbeat_time", "updated_at"), "taskvine": ("lastheardfrom",)}
 _AGENT_TIME = re.compile(r'"(?:timestamp|ts)"\s*:')
+_OPENCUE_REQUESTS = (
+    *("boot_report", "host_report", "frame_complete_report"),
+    *("bootReport", "hostReport", "frameCompleteReport"),
+)
 _NO_TIME = (None, "", 0, "0")
 UNRECOGNISED = "it is not a report of GPUStack, OpenCue, TaskVine or WMCore, nor one of Fleetgauge's own shapes"
 
@@ -91,18 +93,16 @@ class Splitter:
         self._reject = reject
         self._last_samples: dict[str, tuple[int, int]] = {}
 
-    def of_stream(self, stream: IO[bytes]) -> Iterator[Part]:
+    def of_stream(self, stream: io.BufferedReader) -> Iterator[Part]:
         try:
             yield from self._of_stream(stream)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FleetgaugeError(f"the gzip data is damaged or cut short: {error}") from None
 
-    def _of_stream(self, stream: IO[bytes]) -> Iterator[Part]:
-        body = stream.read(2)
-        if body == b"\x1f\x8b":
-            stream, body = cast("IO[bytes]", gzip.GzipFile(fileobj=_Rejoined(body, stream))), b""
-        body += stream.read(_BLOCK_BYTES)
-        if len(body) >= _BLOCK_BYTES and not text.wide_encoding(body):
+    def _of_stream(self, raw: io.BufferedReader) -> Iterator[Part]:
+        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        body = stream.read(_BLOCK_BYTES)
+        if len(body) >= _BLOCK_BYTES and json.detect_encoding(body).startswith("utf-8"):
             start = text.to_text(body)
             if routes.form_of(start) == "json" and text.is_one_per_line(start):
                 yield from self.of_values(_streamed_lines(body, stream))
@@ -151,7 +151,9 @@ class Splitter:
         if route == "wmcore":
             dated = _AGENT_TIME.search(content) is not None
         else:
-            dated = any(re.search(rf"{key}\b(?!\"\s*:\s*(?:null|0\b))", content) for key in _OWN_TIMES.get(route, ()))
+            dated = any(
+                re.search(rf"{key}\b(?!\"\s*:\s*(?:null|0\b))", content) for key in INGEST_ROUTES[route]["own_times"]
+            )
         self.undated_samples += not dated and _is_sample(route)
         time = self.time if self._overrides or not dated else None
         return Part(route, time, whole=body, content_type=content_type)
@@ -197,7 +199,9 @@ class Splitter:
 
     def _unlisted(self, reports: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         """Takes the reports out of GPUStack's pages and CouchDB's listings."""
-        names = [name for route, names in _LISTS.items() if self.route in (None, route) for name in names]
+        names = [
+            name for route, one in INGEST_ROUTES.items() if self.route in (None, route) for name in one["list_keys"]
+        ]
         for spelling, value in reports:
             is_list = isinstance(value, Mapping) and not value.keys() & {"name", "steps", "fwjr", "FrameworkJobReport"}
             name = next((name for name in names if isinstance(value.get(name), list)), None) if is_list else None
@@ -211,9 +215,12 @@ class Splitter:
                 yield json.dumps(item, separators=(",", ":"), default=str), item
 
     def _dated(self, route: str, spelling: str, report: Mapping[str, Any]) -> str:
-        wrappers = ("data",) if route == "gpustack" else routes.OPENCUE_REQUESTS
+        wrappers = ("data",) if route == "gpustack" else _OPENCUE_REQUESTS
         inner = next((report[key] for key in wrappers if isinstance(report.get(key), Mapping)), report)
-        times = (report.get("observed_at"), *(inner.get(key) for key in ("observed_at", *_OWN_TIMES.get(route, ()))))
+        times = (
+            report.get("observed_at"),
+            *(inner.get(key) for key in ("observed_at", *INGEST_ROUTES[route]["own_times"])),
+        )
         if not report or any(time not in _NO_TIME for time in times):
             return spelling
         self.undated_samples += _is_sample(route)
@@ -231,22 +238,11 @@ class Splitter:
         return f"{{{stamp},{spelling[1:]}" if route == "taskvine" else f"{spelling[:-1]},{stamp}}}"
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with the bytes put back that were read from it: a pipe cannot seek."""
-
-    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        self._start = io.BytesIO(start)
-        self._rest = rest
-
-    def read(self, size: int = -1) -> bytes:
-        return self._start.read(size) or self._rest.read(size)
-
-
 def _is_sample(route: str) -> bool:
-    return route not in FINISHED_JOB_ROUTES
+    return route not in routes.FINISHED_JOB_ROUTES
 
 
-def _streamed_lines(block: bytes, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
+def _streamed_lines(block: bytes, stream: io.BufferedIOBase) -> Iterator[tuple[str, Any]]:
     first_line = 1
     while block:
         block += stream.readline(WHOLE_BYTES)

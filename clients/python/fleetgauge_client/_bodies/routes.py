@@ -6,25 +6,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-ROUTES = (
-    *("gpustack", "opencue/boot", "opencue/status", "opencue/completion", "taskvine", "wmcore"),
-    *("workers", "devices", "frames", "jobs", "queues"),
-)
-OPENCUE_REQUESTS = {
-    "boot_report": "opencue/boot",
-    "bootReport": "opencue/boot",
-    "host_report": "opencue/status",
-    "hostReport": "opencue/status",
-    "frame_complete_report": "opencue/completion",
-    "frameCompleteReport": "opencue/completion",
-}
-_RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus", "gpu_memory_bytes")
+from fleetgauge_client._ingest_routes import INGEST_ROUTES
+
+ROUTES = tuple(INGEST_ROUTES)
+FINISHED_JOB_ROUTES = tuple(name for name, route in INGEST_ROUTES.items() if route["takes_finished_attempts"])
 MANAGER_TYPES = ("vine_manager", "wq_master")
-_QUEUE_KEYS = {"tasks_waiting", "tasks_running", "tasks_left", "demand"}
-_WORKER_KEYS = {"state", "labels", "kind", "workers", "unified_memory"}
-_SAMPLE_KEYS = {"name", "pool", "observed_at", "source"}
-_GPUSTACK_KEYS = {"system_reserved", "heartbeat_time", "worker_uuid", "unreachable", "pagination"}
-_WMCORE_KEYS = {"FrameworkJobReport", "fwjr", "meta_data", "WMTiming", "_id", "_rev"}
+_SIGNS = sorted(
+    ((sign, name) for name, route in INGEST_ROUTES.items() for sign in route["signs"]),
+    key=lambda pair: (pair[0]["rank"], pair[1]),
+)
 # An error's text may quote another form, so the one that begins first decides.
 _FORM = re.compile(
     r"^(?:(?P<printed>[ \t\xa0|>]{0,80}(?:[0-9]{1,7}[ \t|]{1,20})?FrameworkJobReport\.)"
@@ -46,46 +36,21 @@ def form_of(text: str) -> str | None:
 
 
 def route_of(report: Any) -> str | None:
+    """By the signs that the server's sources declare."""
     if not isinstance(report, Mapping):
         return None
-    keys = report.keys()
-    for key, route in OPENCUE_REQUESTS.items():
-        if key in keys:
-            return route
-    if isinstance(report.get("frame"), Mapping):
-        return "opencue/completion"
-    if isinstance(report.get("host"), Mapping):
-        # A boot report and the status of an idle host look alike, and mean the same.
-        return "opencue/status"
-    if "type" in keys and isinstance(report.get("data"), Mapping) and "name" not in keys:
-        return "gpustack"
-    # The server skips the catalog's other records, so a `type` alone must not make anything pass for one.
-    if report.get("type") in MANAGER_TYPES or "lastheardfrom" in keys or keys >= {"type", "port"}:
-        return "taskvine"
-    if "outcome" in keys:
-        return "frames" if report["outcome"] == "running" else "jobs"
-    if keys & _WMCORE_KEYS or "steps" in keys or keys >= {"id", "key", "value"}:
-        return "wmcore"
-    if keys & _GPUSTACK_KEYS or isinstance(report.get("status", ""), (Mapping, type(None))):
-        return "gpustack"
-    return "gpustack" if keys >= {"hostname", "state"} else _native_route_of(report)
+    return next((route for sign, route in _SIGNS if _fits(sign, report)), None)
 
 
-def _native_route_of(report: Mapping[str, Any]) -> str | None:
+def _fits(sign: Mapping[str, Any], report: Mapping[str, Any]) -> bool:
     keys = report.keys()
-    if "id" in keys and keys & {"rss_bytes", "worker", "started_at", "gpu_memory_bytes", "project", "user"}:
-        # A finished job that lacks its outcome must be rejected, not shown as running.
-        return "jobs" if keys & {"ended_at", "exit_code", "wall_seconds"} else "frames"
-    if "name" not in keys:
-        return None
-    if keys & _QUEUE_KEYS:
-        return "queues"
-    if keys & set(_RESOURCES):
-        return "workers"
-    if "devices" in keys:
-        return "workers" if keys & _WORKER_KEYS else "devices"
-    # Another system's node has a state and labels too, and would be stored as a worker that has nothing.
-    return "workers" if keys <= _SAMPLE_KEYS | _WORKER_KEYS else None
+    return (
+        not any(map(keys.isdisjoint, sign["has"]))
+        and (not sign["has_object"] or any(isinstance(report.get(key), Mapping) for key in sign["has_object"]))
+        and all(key in keys and report[key] in values for key, values in sign["has_value"].items())
+        and keys.isdisjoint(sign["lacks"])
+        and (not sign["has_only"] or keys <= set(sign["has_only"]))
+    )
 
 
 def route_of_protobuf(body: bytes) -> str | None:

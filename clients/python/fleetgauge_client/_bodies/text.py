@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from bs4.dammit import UnicodeDammit
+
 _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
 _OPENING = re.compile(r'\{|\[\s*[{\[\]"]')
@@ -46,20 +41,9 @@ class Prose(NamedTuple):
         return None
 
 
-def wide_encoding(start: bytes) -> str | None:
-    for bom, name in _BOMS:
-        if start.startswith(bom):
-            return name
-    if len(start) >= 4 and start[:4].count(0) == 2:
-        return "utf-16-le" if start[1] == start[3] == 0 else "utf-16-be" if start[0] == start[2] == 0 else None
-    return None
-
-
 def to_text(body: bytes) -> str:
-    text = body.decode(wide_encoding(body) or "utf-8-sig", "replace")
-    # With no valid multi-byte character anywhere, it is a legacy encoding and not damaged UTF-8.
-    if "\ufffd" in text and not wide_encoding(body) and text.replace("\ufffd", "").isascii():
-        text = body.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    """As the server reads it."""
+    text = UnicodeDammit(body, user_encodings=[json.detect_encoding(body), "cp1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

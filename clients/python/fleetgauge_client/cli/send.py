@@ -12,8 +12,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from datetime import datetime, timedelta, timezone
 from functools import partial
+from io import BufferedReader
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from fleetgauge_client import _ingest, pickles
 from fleetgauge_client._bodies.parts import Part, Splitter
@@ -145,7 +146,7 @@ class _Sender:
                 time = fixed_time(stated) if stated else _time_of_file(stream)
                 warn, reject = partial(_ingest.warn, result), partial(_ingest.reject, result)
                 splitter = Splitter(self._arguments.route, time, warn=warn, overrides=bool(stated), reject=reject)
-                parts = watched(splitter.of_stream(stream))
+                parts = watched(splitter.of_stream(cast("BufferedReader", stream)))
                 options = (self.client.retries, self._arguments.pool, self._arguments.label)
                 self.client._one(_ingest.send(parts, result, *options))
             if not stated and now() - time > _STALE_BY_DEFAULT:

@@ -7,8 +7,8 @@ from argparse import ArgumentTypeError
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
-_BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+from humanfriendly import InvalidSize, InvalidTimespan, parse_size, parse_timespan
+
 _SMALLEST_SPOOL = 2**20
 _NAME_LENGTH = 512
 
@@ -22,7 +22,10 @@ class Address(NamedTuple):
 
 
 def duration(text: str) -> float:
-    seconds = _quantity(text, _SECONDS, "a duration such as 30s or 5m")
+    try:
+        seconds = parse_timespan(text)
+    except InvalidTimespan:
+        raise ArgumentTypeError(f"{text!r} is not a duration such as 30s or 5m") from None
     if seconds > 86_400:
         raise ArgumentTypeError(f"{text!r} is longer than a day")
     return seconds
@@ -35,9 +38,13 @@ def interval(text: str) -> float:
 
 
 def spool_size(text: str) -> int:
-    if (size := _quantity(text, _BYTES, "a size such as 512MiB")) < _SMALLEST_SPOOL:
+    try:
+        size = parse_size(text)
+    except InvalidSize:
+        raise ArgumentTypeError(f"{text!r} is not a size such as 512MiB") from None
+    if size < _SMALLEST_SPOOL:
         raise ArgumentTypeError(f"{text!r} is less than 1MiB")
-    return int(size)
+    return size
 
 
 def name(text: str) -> str:
@@ -84,10 +91,3 @@ def web_address(text: str, default_port: int | None = None, default_path: str = 
         raise ArgumentTypeError("give HOST, HOST:PORT or an http(s) URL")
     port = f":{default_port}" if default_port and not has_port and "://" not in text else ""
     return f"{parts.scheme}://{parts.netloc}{port}{parts.path.rstrip('/') or default_path}"
-
-
-def _quantity(text: str, units: dict[str, float] | dict[str, int], expected: str) -> float:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]*)", text.lower())
-    if not match or match[2] not in units:
-        raise ArgumentTypeError(f"{text!r} is not {expected}")
-    return float(match[1]) * units[match[2]]

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fleetgauge_client._bodies.parts import FINISHED_JOB_ROUTES
+from fleetgauge_client._bodies.routes import FINISHED_JOB_ROUTES
 from fleetgauge_client.collect.notices import CollectorError, log
 
 _BYTES_BETWEEN_CHECKS = 16 * 2**10

@@ -1,0 +1,1 @@
+"""What every route shares: parameters, paging, CSV and problem documents."""

@@ -1,0 +1,71 @@
+"""Lists and history as CSV."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from operator import attrgetter
+from typing import Any, get_type_hints
+
+import msgspec
+from litestar import Response
+from msgspec import Struct
+
+from models import limits
+from models.errors import TooManyPointsError
+from models.units import format_time, int_if_whole
+
+MEDIA_TYPE = "text/csv"
+# Spreadsheets read a cell that begins so as a formula, in the full-width forms too.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def of_items(shape: type[Struct], items: Sequence[Struct]) -> Response[Any]:
+    if len(items) > limits.CSV_ROWS:
+        raise TooManyPointsError(f"the CSV would pass the limit of {limits.CSV_ROWS} rows: add a filter")
+    names, read = _columns(shape)
+    return _response(names, map(read, items))
+
+
+def of_groups(
+    shape: type[Struct], group_by: Sequence[str], rows: Iterable[tuple[dict[str, Any], Struct]]
+) -> Response[Any]:
+    """Each row is led by its group's key."""
+    names, read = _columns(shape)
+    return _response([*group_by, *names], ((*key.values(), *read(item)) for key, item in rows))
+
+
+@cache
+def _columns(shape: type[Struct]) -> tuple[list[str], Callable[[Struct], tuple[Any, ...]]]:
+    names = [name for name in _paths(shape) if name != "key"]
+    return names, attrgetter(*names)
+
+
+def _paths(shape: type[Struct]) -> Iterator[str]:
+    hints = get_type_hints(shape)
+    for name in shape.__struct_fields__:
+        if isinstance(hints[name], type) and issubclass(hints[name], Struct):
+            yield from (f"{name}.{inner}" for inner in _paths(hints[name]))
+        else:
+            yield name
+
+
+def _response(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Response[Any]:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(names)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    return Response(text.getvalue().encode(), media_type=MEDIA_TYPE)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r")) else value
+    if isinstance(value, float):
+        return int_if_whole(value)
+    if isinstance(value, datetime):
+        return format_time(value)
+    if isinstance(value, bool | dict | list):
+        return msgspec.json.encode(value).decode()
+    return value

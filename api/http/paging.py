@@ -1,0 +1,52 @@
+"""Lists: in pages as JSON, whole as CSV. A cursor holds the sort key of the last item, so inserts shift nothing."""
+
+import base64
+from collections.abc import Callable, Sequence
+from heapq import nsmallest
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from litestar import Response
+from msgspec import Struct
+
+from api.http import csv_tables, parameters
+from models.errors import ParameterError
+
+_Item = TypeVar("_Item", bound=Struct)
+_Key = TypeVar("_Key")
+_Page = TypeVar("_Page", bound=Struct)
+
+Format = Annotated[
+    str, parameters.choice("`csv` gives every row at once, whatever `limit` and `cursor` say.", ("json", "csv"))
+]
+Limit = Annotated[int, parameters.number("The most items to list.", 1, 1000)]
+Cursor = Annotated[str | None, parameters.Parameter("The `next_cursor` of the page before.", lambda value, _: value)]
+
+
+def cursor_for(key: Any) -> str:
+    return base64.urlsafe_b64encode(msgspec.msgpack.encode(key)).decode().rstrip("=")
+
+
+def key_in(cursor: str | None, shape: type[_Key]) -> _Key | None:
+    try:
+        return msgspec.msgpack.decode(base64.urlsafe_b64decode(f"{cursor}=="), type=shape) if cursor else None
+    except (ValueError, OverflowError):
+        raise ParameterError("cursor is not a next_cursor that this route gave") from None
+
+
+def page(
+    items: Sequence[_Item],
+    key: Callable[[_Item], tuple[str, ...]],
+    params: Any,
+    shape: type[_Item],
+    envelope: Callable[[list[_Item], str | None], _Page],
+    finish: Callable[[_Item], _Item] = lambda item: item,
+) -> Response[_Page]:
+    """List items that are all at hand. `params` has `format`, `limit` and `cursor`."""
+    if params.format == "csv":
+        return csv_tables.of_items(shape, [finish(item) for item in sorted(items, key=key)])
+    if after := key_in(params.cursor, tuple[str, ...]):
+        items = [item for item in items if key(item) > after]
+    first = nsmallest(params.limit, items, key=key)
+    cursor = cursor_for(key(first[-1])) if len(items) > params.limit else None
+    return Response(envelope([finish(item) for item in first], cursor))

@@ -1,0 +1,147 @@
+"""POST /v1/ingest/...: a handler for each route that a source declares."""
+
+from datetime import datetime
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from litestar import Response, Router, post
+from litestar.handlers import HTTPRouteHandler
+from msgspec import Struct
+
+from api.access.guard import GuardedRequest
+from api.dependencies import Provided
+from api.http import parameters, problems
+from api.services import services_of
+from api.telemetry import metrics
+from models.reading.batch import Batch, Reader, Rejection
+from models.reading.fields import Context
+from models.reading.registry import IngestRoute
+from models.replies import IngestProblem, IngestResult, Problem
+from models.sources import SOURCES
+from storage.write.commit import WriteResult
+from storage.write.writer import BULK_REPORTS
+
+_PROTOBUF_TYPES = (b"application/x-protobuf", b"application/protobuf", b"application/vnd.google.protobuf")
+_RESULTS = ("accepted", "duplicate", "skipped", "rejected")
+_EXPIRED = "observed_at is older than the raw samples that FLEETGAUGE_RETENTION keeps"
+_DEMO = "this is a demo with simulated data, and takes no reports: run `fleetgauge serve` without --demo"
+_FORMS = (
+    "A JSON body is one report, an array, or one report per line, and may be gzipped. "
+    "200 follows the commit, and sending again is always safe."
+)
+_ERRORS = {
+    400: problems.documented("The body cannot be read at all, or a parameter is wrong."),
+    408: problems.documented("The upload took too long."),
+    413: problems.documented("The body is past a limit."),
+    415: problems.documented("The body is in a format or an encoding that the server does not read."),
+    422: problems.documented("Every report was rejected.", IngestProblem),
+}
+
+
+class IngestQuery(Struct):
+    pool: Annotated[str | None, parameters.text("The pool of reports that name none themselves.")] = None
+    observed_at: Annotated[
+        datetime | None, parameters.time("The time of reports without an `observed_at` of their own.", example="now")
+    ] = None
+    label: Annotated[
+        dict[str, str] | None, parameters.labels("`key=value`: a label to add to the request's workers.", dict)
+    ] = None
+
+
+def _handler(source: str, route: IngestRoute) -> HTTPRouteHandler:
+    counters = [metrics.REPORTS.labels(source, result) for result in _RESULTS]
+    refusals = metrics.ByStatus(metrics.REFUSALS, metrics.REFUSAL_STATUSES, source)
+
+    def count_refusal(request: GuardedRequest, error: Exception) -> Response[Problem]:
+        refusals[problems.status_of(error)].inc()
+        return problems.respond(request, error)
+
+    @post(
+        route.name,
+        status_code=200,
+        operation_id=f"ingest_{route.name.replace('/', '_')}",
+        summary=route.summary,
+        description=f"{route.description}\n\n{_FORMS}",
+        responses=_ERRORS,
+        exception_handlers={Exception: count_refusal},
+        opt={"ingest_route": route},
+    )
+    async def ingest(
+        request: GuardedRequest, params: Provided[IngestQuery], now: Provided[datetime]
+    ) -> Response[IngestResult]:
+        result = await _store(request, params, now, route.read)
+        counts = (result.accepted, result.duplicates, result.skipped, len(result.rejected))
+        for counter, count in zip(counters, counts, strict=True):
+            if count:
+                counter.inc(count)
+        if result.rejected and not any(counts[:3]):
+            return _refusal(result)
+        services = services_of(request)
+        if sum(counts) >= BULK_REPORTS and services.uploads.is_busy and services.settings.workers > 1:
+            # A connection stays with the process that accepted it. The next one goes to a process with time to accept.
+            return Response(result, headers={"Connection": "close"})
+        return Response(result)
+
+    return ingest
+
+
+async def _store(request: GuardedRequest, params: IngestQuery, now: datetime, reader: Reader) -> IngestResult:
+    services, headers = services_of(request), dict(request.scope["headers"])
+    if services.settings.demo:
+        raise problems.HttpError(403, "demo_read_only", _DEMO)
+    context = Context(
+        received_at=now,
+        pool=params.pool,
+        observed_at=params.observed_at,
+        labels=params.label or {},
+        sender=client[0] if (client := request.scope["client"]) else None,
+        is_protobuf=headers.get(b"content-type", b"").lower().startswith(_PROTOBUF_TYPES),
+    )
+    async with services.uploads.read(request.receive, headers, reader, context) as batch:
+        if (pools := request.auth.pools) is not None:
+            _reject_other_pools(batch, pools)
+        results = await services.store.writer.write(batch.reports, now)
+    if WriteResult.EXPIRED in results:
+        expired = (
+            report for report, result in zip(batch.reports, results, strict=True) if result is WriteResult.EXPIRED
+        )
+        batch.rejected += [Rejection(report.index, _EXPIRED, "before_retention") for report in expired]
+    return IngestResult(
+        accepted=results.count(WriteResult.ACCEPTED),
+        duplicates=results.count(WriteResult.DUPLICATE),
+        skipped=batch.skipped,
+        rejected=sorted(batch.rejected, key=lambda rejection: rejection.index),
+        warnings=batch.warnings,
+    )
+
+
+def _reject_other_pools(batch: Batch, pools: frozenset[str]) -> None:
+    others = [report for report in batch.reports if report.lead.pool not in pools]
+    batch.reports = [report for report in batch.reports if report.lead.pool in pools]
+    # Collectors of release 0.2.0 keep a report for later only if its reason begins with these words.
+    batch.rejected += [
+        Rejection(one.index, f"this token has no access to the pool {one.lead.pool!r}", "pool_forbidden")
+        for one in others
+    ]
+
+
+def _refusal(result: IngestResult) -> Response[Any]:
+    is_forbidden = all(rejection.code == "pool_forbidden" for rejection in result.rejected)
+    status = 403 if is_forbidden else 422
+    count, reason = len(result.rejected), result.rejected[0].reason
+    problem = IngestProblem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=reason if count == 1 else f"all {count} reports were rejected; the first: {reason}",
+        code="pool_forbidden" if is_forbidden else "reports_rejected",
+        rejected=result.rejected,
+        warnings=result.warnings,
+    )
+    return Response(problem, media_type=problems.MEDIA_TYPE, status_code=status)
+
+
+router = Router(
+    "/v1/ingest",
+    tags=["Ingest"],
+    route_handlers=[_handler(source.name, route) for source in SOURCES for route in source.routes],
+)

@@ -1,0 +1,1 @@
+"""The "now" answers: snapshots that requests share, ETags and long polls."""

@@ -1,0 +1,92 @@
+"""The fleet and its queues at one moment, shared by all who ask within a tick: a thousand pollers, one query."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Hashable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from api.live.shared_load import SharedLoad
+from models.records import Queue
+from models.rules.fleet import Fleet
+from models.selection import Among
+from storage.read.mirror import Mirror
+from storage.read.queues import live_queues
+from storage.read.workers import samples_at
+from storage.store import Store
+from storage.upkeep.retention import check_samples_reach
+
+TICK_SECONDS = 0.5
+_T = TypeVar("_T")
+
+
+@dataclass
+class Snapshot(Generic[_T]):
+    value: _T
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been made of the value so far. It expires with it."""
+    answer_bytes: int = 0
+
+
+class Snapshots:
+    def __init__(self, store: Store, stale_after: timedelta) -> None:
+        self._store = store
+        self._stale_after = stale_after
+        self._mirror = Mirror()
+        self._fleet_now = SharedLoad(self._load_fleet_now, TICK_SECONDS)
+        self._queues_now = SharedLoad(lambda: self._load_queues(None), TICK_SECONDS)
+        self._past: dict[Hashable, SharedLoad[Any]] = {}
+        self.held_requests = 0
+
+    def fleet(
+        self, at: datetime | None = None, pools: Among[str] = None, *, polls: bool = False, readings: bool = False
+    ) -> SharedLoad[Snapshot[Fleet]]:
+        """It holds at least `pools`, and if asked the devices' `readings`."""
+        if at is None:
+            return self._fleet_now
+        return self._past_snapshot(
+            ("fleet", at, pools, readings), lambda: self._load_fleet_at(at, pools, readings), polls
+        )
+
+    def queues(self, at: datetime | None = None, *, polls: bool = False) -> SharedLoad[Snapshot[list[Queue]]]:
+        if at is None:
+            return self._queues_now
+        return self._past_snapshot(("queues", at), lambda: self._load_queues(at), polls)
+
+    def expire(self) -> None:
+        self._fleet_now.expire()
+        self._queues_now.expire()
+        self._past.clear()
+
+    def _past_snapshot(self, key: Hashable, load: Callable[[], Coroutine[Any, Any, _T]], polls: bool) -> SharedLoad[_T]:
+        """Only pollers share one: anyone else may be asking about what they have just sent."""
+        if not polls:
+            return SharedLoad(load, TICK_SECONDS)
+        if key not in self._past:
+            self._past = {other: one for other, one in self._past.items() if not one.is_spent}
+            self._past[key] = SharedLoad(load, TICK_SECONDS)
+        return self._past[key]
+
+    async def _load_fleet_now(self) -> Snapshot[Fleet]:
+        now = datetime.now(UTC)
+        return Snapshot(Fleet(await self._mirror.update(self._store.state, now), now, self._stale_after))
+
+    async def _load_fleet_at(self, at: datetime, pools: Among[str], readings: bool) -> Snapshot[Fleet]:
+        async with self._store.asking() as connection:
+            await check_samples_reach(connection, at, self._stale_after)
+            samples = await samples_at(connection, at, pools, readings=readings)
+        return Snapshot(Fleet(samples, at, self._stale_after))
+
+    async def _load_queues(self, at: datetime | None) -> Snapshot[list[Queue]]:
+        async with self._store.asking() if at else self._store.state.scanning() as connection:
+            if at:
+                await check_samples_reach(connection, at, self._stale_after)
+            return Snapshot(await live_queues(connection, at or datetime.now(UTC), self._stale_after, is_now=not at))
+
+
+async def outlast_shared_snapshots() -> None:
+    """Return once no process of any server would answer from a snapshot that was read before this call."""
+    until = time.monotonic() + TICK_SECONDS
+    while (left := until - time.monotonic()) > 0:  # A timer may fire early.
+        await asyncio.sleep(left)

@@ -1,0 +1,108 @@
+"""Prometheus metrics. Counters add up over the server's processes; gauges are read from the database."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from models.records import AMOUNTS, RESOURCES, Demand, Queue, Worker
+from models.rules.fleet import capacity, sum_known
+
+MEDIA_TYPE = "text/plain; version=0.0.4"
+MAX_POOLS = 500
+
+REPORTS = Counter("fleetgauge_ingest_reports", "Reports received, by what became of them.", ["source", "result"])
+REFUSALS = Counter("fleetgauge_ingest_refused_requests", "Ingest requests refused whole.", ["source", "status"])
+RESPONSES = Counter("fleetgauge_http_responses", "HTTP responses, by status.", ["status"])
+COMMIT_SECONDS = Histogram(
+    "fleetgauge_commit_duration_seconds",
+    "Time to store and commit one group of reports.",
+    buckets=(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+)
+REFUSAL_STATUSES = (400, 401, 403, 408, 413, 415, 500, 503)
+RESPONSE_STATUSES = (200, 304, 404, 409, 422, 429, *REFUSAL_STATUSES)
+
+
+class ByStatus(dict[int, Counter]):
+    """A counter's series for each status. The usual ones begin at 0, or `increase()` would miss their first count."""
+
+    def __init__(self, counter: Counter, usual: Iterable[int], *labels: str) -> None:
+        super().__init__({status: counter.labels(*labels, status) for status in usual})
+        self._counter, self._labels = counter, labels
+
+    def __missing__(self, status: int) -> Counter:
+        return self.setdefault(status, self._counter.labels(*self._labels, status))
+
+
+class _Given:
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = list(families)
+
+    def collect(self) -> list[Metric]:
+        return self._families
+
+
+def render(gauges: Iterable[Metric]) -> bytes:
+    registry = CollectorRegistry(auto_describe=False)
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(_Given(REGISTRY.collect()))
+    registry.register(_Given(gauges))
+    return generate_latest(registry)
+
+
+def service_gauges(is_up: bool, lag_seconds: float | None) -> Iterator[Metric]:
+    """`lag_seconds` is None while the database is away."""
+    yield GaugeMetricFamily("fleetgauge_database_up", "1 if the database can take reports.", float(is_up))
+    if lag_seconds is not None:
+        description = "Age of the oldest report that history has yet to count."
+        yield GaugeMetricFamily("fleetgauge_aggregate_lag_seconds", description, lag_seconds)
+
+
+def fleet_gauges(workers: list[Worker], queues: list[Queue]) -> Iterator[Metric]:
+    """An unknown amount has no sample, so that it cannot be read as 0."""
+    groups = {str(group.key["pool"]): group for group in capacity(workers, ["pool"]).groups}
+    demand = defaultdict(list)
+    for queue in queues:
+        demand[queue.pool].append(queue)
+    pools = sorted({*groups, *demand}, key=lambda pool: (-groups[pool].workers if pool in groups else 0, pool))
+    omitted = pools[MAX_POOLS:]
+    yield GaugeMetricFamily("fleetgauge_omitted_pools", f"Pools beyond the {MAX_POOLS} largest.", len(omitted))
+    for pool in omitted:
+        groups.pop(pool, None)
+        demand.pop(pool, None)
+
+    states = {"live": "workers", "stale": "stale_workers", "offline": "offline_workers"}
+    samples = (
+        ((pool, state), getattr(group, name)) for pool, group in groups.items() for state, name in states.items()
+    )
+    yield _family("pool_workers", "Workers now.", ["pool", "state"], samples)
+    for name in RESOURCES:
+        samples = (
+            ((pool, amount), getattr(getattr(group, name), amount))
+            for pool, group in groups.items()
+            for amount in AMOUNTS
+        )
+        yield _family(f"pool_{name}", f"Capacity now: {name}.", ["pool", "amount"], samples)
+    samples = (
+        ((pool, state), sum_known([getattr(queue, f"tasks_{state}") for queue in live]))
+        for pool, live in demand.items()
+        for state in ("waiting", "running", "left")
+    )
+    yield _family("pool_tasks", "Tasks of live queues.", ["pool", "state"], samples)
+    for name in Demand.__struct_fields__:
+        needs = (((pool,), sum_known([getattr(queue.demand, name) for queue in live])) for pool, live in demand.items())
+        yield _family(f"pool_demand_{name}", f"What the tasks of live queues need: {name}.", ["pool"], needs)
+
+
+def _family(
+    name: str, description: str, labels: list[str], samples: Iterable[tuple[tuple[str, ...], float | None]]
+) -> Metric:
+    family = GaugeMetricFamily(f"fleetgauge_{name}", description, labels=labels)
+    for values, number in samples:
+        if number is not None:
+            family.add_metric(values, number)
+    return family

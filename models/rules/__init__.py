@@ -1,0 +1,1 @@
+"""The rules that turn records into answers, as pure functions."""

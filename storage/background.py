@@ -1,0 +1,61 @@
+"""The work that every server process repeats for as long as it runs."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from storage.db.pools import ConnectionPool
+from storage.errors import StorageError
+from storage.store import Store
+from storage.upkeep.compaction import compact
+from storage.upkeep.compression import COMPRESS_AFTER, compress
+from storage.upkeep.retention import expire
+
+_log = logging.getLogger(__name__)
+_PROBE_SECONDS = 2
+_REFRESH_POLL_SECONDS = 1
+_UPKEEP_SECONDS = 600
+
+
+@contextmanager
+def background_work(store: Store, retention: timedelta | None) -> Iterator[None]:
+    tasks = [
+        asyncio.create_task(_repeat(name, work, seconds))
+        for name, work, seconds in (
+            ("database watch", store.abandon_if_silent, _PROBE_SECONDS),
+            ("refresh", store.refresher.refresh_recent, _REFRESH_POLL_SECONDS),
+            ("backfill refresh", store.refresher.refresh_backfill, _REFRESH_POLL_SECONDS),
+            ("upkeep", partial(_keep_small, store.background, retention), _UPKEEP_SECONDS),
+        )
+    ]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def _keep_small(connections: ConnectionPool, retention: timedelta | None) -> None:
+    if retention:
+        await expire(connections, datetime.now(UTC) - retention)
+    await compress(connections, datetime.now(UTC) - COMPRESS_AFTER)
+    await compact(connections)
+
+
+async def _repeat(name: str, work: Callable[[], Awaitable[None]], seconds: float) -> None:
+    """Log a failure once, and the recovery once, however long it lasts."""
+    failure = None
+    while True:
+        try:
+            await work()
+            if failure:
+                _log.info("%s works again", name)
+            failure = None
+        except Exception as error:
+            if type(error) is not failure:
+                _log.warning("%s failed: %s", name, error, exc_info=not isinstance(error, StorageError))
+            failure = type(error)
+        await asyncio.sleep(min(seconds, 30) if failure else seconds)

@@ -1,0 +1,1 @@
+"""Connections, locks, and what differs between the three engines."""

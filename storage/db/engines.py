@@ -1,0 +1,326 @@
+"""Everything that differs between TimescaleDB Community, TimescaleDB Apache and plain PostgreSQL.
+
+Names and queries that are put into SQL here come from the `series` table, which only migrations write.
+"""
+
+import asyncio
+import re
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime, timedelta
+from typing import Protocol
+
+import asyncpg
+from msgspec import Struct
+
+from models.limits import LATEST_TIME
+from storage.db.database import Connection
+from storage.errors import StorageError, UnusableEngineError
+
+_TIME_BUCKET = re.compile(r"time_bucket\(('[^']+'), time\)")
+_EXTENSION = "FROM pg_extension WHERE extname = 'timescaledb'"
+_REFRESH_RETRY_SECONDS = 0.1
+_ROWS_PER_BATCH = 6_000  # A worker's whole day, which wastes less room than TimescaleDB's 1,000.
+_ROWS_PER_DROP = 100_000
+
+
+class Series(Struct, frozen=True):
+    """A row of the `series` table: a raw table, or an aggregate."""
+
+    position: int
+    name: str
+    chunk: timedelta
+    segment_by: str
+    order_by: str
+    root: str
+    source: str | None
+    bucket: timedelta | None
+    index_on: str | None
+    query: str | None
+    rows_per_batch: int | None = None
+    """In the columnstore, where the usual number does not suit."""
+    expires: bool = False
+    """Whether retention drops its old rows."""
+
+
+class Spare(Protocol):
+    """Lends a connection that is outside any transaction."""
+
+    def connection(self) -> AbstractAsyncContextManager[Connection]: ...
+
+
+class PostgreSQL:
+    """Plain tables, with aggregates that are recomputed range by range."""
+
+    name = "postgresql"
+    oldest_timescaledb: tuple[int, int] | None = None
+
+    def __init__(self, series: list[Series], extension_schema: str | None) -> None:
+        self.series = series
+        # TimescaleDB's functions are called by their full names, since its schema need not be on the search path.
+        self._schema = extension_schema
+        self.raw_tables = [one for one in series if one.query is None]
+        self.aggregates = [one for one in series if one.query]
+
+    def named(self, name: str) -> Series:
+        return next(one for one in self.series if one.name == name)
+
+    def built_on(self, name: str) -> list[Series]:
+        """An aggregate and all those that are computed from it, from the bottom up."""
+        found = [self.named(name)]
+        for one in self.aggregates:
+            if any(one.source == below.name for below in found):
+                found.append(one)
+        return found
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        """Give a table this engine's form, if it lacks it."""
+
+    async def create(self, connection: Connection, aggregate: Series) -> None:
+        await connection.execute(f"CREATE TABLE {aggregate.name} AS {_portable(aggregate)} WITH NO DATA")
+        for columns in filter(None, ("time", aggregate.index_on)):
+            await connection.execute(f"CREATE INDEX ON {aggregate.name} ({columns})")
+        await self.adopt(connection, aggregate)
+
+    async def prime(self, connection: Connection) -> None:
+        """Finish what cannot be done in a migration's transaction."""
+
+    async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
+        """Recompute a range of whole buckets. `held` is in the transaction that holds the range's locks."""
+        await held.execute(f"DELETE FROM {aggregate.name} WHERE time >= $1 AND time < $2", start, end)
+        # The WITH query takes its source's name, which confines the unchanged definition to the range.
+        await held.execute(
+            f"WITH {aggregate.source} AS (SELECT * FROM {aggregate.source} WHERE time >= $1 AND time < $2) "
+            f"INSERT INTO {aggregate.name} {_portable(aggregate)}",
+            *(start, end),
+        )
+
+    async def table_of(self, connection: Connection, aggregate: Series) -> str:
+        """The table that holds an aggregate's rows."""
+        return aggregate.name
+
+    async def allow_bulk_changes(self, connection: Connection) -> None:
+        """Lift, for this transaction, any bound on the rows that it may change."""
+
+    async def drop_some_before(self, connection: Connection, table: Series, time: datetime) -> bool:
+        """Drop as many old rows as suit one transaction. Returns whether more may be left."""
+        some = f"SELECT ctid FROM {table.name} WHERE time < $1 LIMIT {_ROWS_PER_DROP}"
+        status = await connection.execute(f"DELETE FROM {table.name} WHERE ctid = ANY(ARRAY({some}))", time)
+        return status == f"DELETE {_ROWS_PER_DROP}"
+
+    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
+        """The chunks that end before a time and hold uncompressed rows."""
+        return []
+
+    async def compress(self, connection: Connection, series: Series, chunk: str) -> None:
+        """Compress one of the chunks that `compressible` gave, if it still exists."""
+
+
+class TimescaleApache(PostgreSQL):
+    """Hypertables, but the same portable aggregates."""
+
+    name = "timescaledb-apache"
+    oldest_timescaledb = (2, 13)
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        await connection.execute(
+            f"SELECT {self._schema}.create_hypertable($1::text::regclass, "
+            f"{self._schema}.by_range('time', $2::interval), "
+            "create_default_indexes => false, if_not_exists => true, migrate_data => true)",
+            *(table.name, table.chunk),
+        )
+
+    async def drop_some_before(self, connection: Connection, table: Series, time: datetime) -> bool:
+        # One chunk: each takes several locks from a table of fixed size.
+        end = await connection.fetchval(
+            "SELECT min(range_end) FROM timescaledb_information.chunks "
+            "WHERE hypertable_schema = current_schema() AND hypertable_name = $1 AND range_end <= $2",
+            *(table.name, time),
+        )
+        drop = f"SELECT {self._schema}.drop_chunks($1::text::regclass, $2::timestamptz)"
+        return bool(end and await connection.fetch(drop, table.name, end))
+
+
+class TimescaleCommunity(TimescaleApache):
+    """Hypertables, the columnstore and continuous aggregates."""
+
+    name = "timescaledb"
+    oldest_timescaledb = (2, 21)
+
+    async def adopt(self, connection: Connection, table: Series) -> None:
+        await super().adopt(connection, table)
+        await connection.execute(f"ALTER TABLE {table.name} SET ({_columnstore(table)})")
+
+    async def create(self, connection: Connection, aggregate: Series) -> None:
+        query = (aggregate.query or "").replace("time_bucket(", f"{self._schema}.time_bucket(")
+        # Real-time aggregation would miss late rows, and hide current ones behind a sample from the future.
+        await connection.execute(
+            f"CREATE MATERIALIZED VIEW {aggregate.name} WITH (timescaledb.continuous, "
+            f"timescaledb.materialized_only = true, timescaledb.create_group_indexes = false) "
+            f"AS {query} WITH NO DATA"
+        )
+        await connection.execute(
+            f"SELECT {self._schema}.set_chunk_time_interval($1::text::regclass, $2::interval)",
+            *(await self.table_of(connection, aggregate), aggregate.chunk),
+        )
+        await connection.execute(f"ALTER MATERIALIZED VIEW {aggregate.name} SET ({_columnstore(aggregate)})")
+        if aggregate.index_on:
+            # On the view: only a superuser may index the table behind it directly.
+            await connection.execute(f"CREATE INDEX ON {aggregate.name} ({aggregate.index_on})")
+
+    async def prime(self, connection: Connection) -> None:
+        # A commit in flight while a refresh advances the invalidation threshold would never be counted.
+        # Refreshing the last hour of time puts the threshold beyond every report, once and for all.
+        for aggregate in self.aggregates:
+            await self._refresh(connection, aggregate, LATEST_TIME - timedelta(hours=1), LATEST_TIME)
+
+    async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
+        async with spare.connection() as connection:
+            await self._refresh(connection, aggregate, start, end)
+
+    async def table_of(self, connection: Connection, aggregate: Series) -> str:
+        return str(
+            await connection.fetchval(
+                "SELECT format('%I.%I', materialization_hypertable_schema, materialization_hypertable_name) "
+                "FROM timescaledb_information.continuous_aggregates "
+                "WHERE view_schema = current_schema() AND view_name = $1",
+                aggregate.name,
+            )
+        )
+
+    async def allow_bulk_changes(self, connection: Connection) -> None:
+        await connection.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")
+
+    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
+        rows = await connection.fetch(
+            "SELECT name, chunk::text FROM unnest($1::text[]) name, "
+            f"{self._schema}.show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
+            "WHERE _timescaledb_functions.chunk_status(chunk) <> 1",
+            *([one.name for one in self.series], before),
+        )
+        return [(self.named(name), chunk) for name, chunk in rows]
+
+    async def compress(self, connection: Connection, series: Series, chunk: str) -> None:
+        await connection.execute(
+            "SELECT set_config(name, least(max_val::integer, $1)::text, true) FROM pg_settings "
+            "WHERE name = 'timescaledb.compression_batch_size_limit'",
+            series.rows_per_batch or _ROWS_PER_BATCH,
+        )
+        await connection.execute(
+            f"SELECT {self._schema}.compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk
+        )
+
+    async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
+        # Forced, so that `pending_slots` alone decides what is recomputed, as on the other engines.
+        # Batches are many times slower on sparse changes.
+        call = (
+            f"CALL {self._schema}.refresh_continuous_aggregate('{aggregate.name}', '{start.isoformat()}'::timestamptz, "
+            f"""'{end.isoformat()}'::timestamptz, force => true, options => '{{"buckets_per_batch": 0}}')"""
+        )
+        while True:
+            try:
+                await connection.execute(call)
+                return
+            except asyncpg.LockNotAvailableError:
+                # Overlapping refreshes fail at once instead of waiting.
+                await asyncio.sleep(_REFRESH_RETRY_SECONDS)
+
+
+Engine = PostgreSQL
+ENGINES: dict[str, type[Engine]] = {one.name: one for one in (PostgreSQL, TimescaleApache, TimescaleCommunity)}
+"""From the least to the most capable."""
+
+
+async def best_available(connection: Connection) -> str:
+    """The most capable engine that this database offers, creating the extension if that is allowed."""
+    if await _is_preloaded(connection):
+        try:
+            await connection.execute("SAVEPOINT extension; CREATE EXTENSION IF NOT EXISTS timescaledb")
+        except (asyncpg.InsufficientPrivilegeError, asyncpg.FeatureNotSupportedError):
+            await connection.execute("ROLLBACK TO extension")
+            return PostgreSQL.name
+    return await _loaded(connection)
+
+
+async def check_offered(connection: Connection) -> None:
+    """Without its engine, a database would lose sight of its compressed rows and put new ones in the wrong place."""
+    recorded, loaded = await connection.fetchval("SELECT engine FROM installation"), await _loaded(connection)
+    if recorded and list(ENGINES).index(loaded) < list(ENGINES).index(recorded):
+        remedy = (
+            "install TimescaleDB and add it to shared_preload_libraries"
+            if loaded == PostgreSQL.name
+            else "install TimescaleDB Community and set timescaledb.license to 'timescale'"
+        )
+        raise StorageError(
+            f"this data is kept by the engine {recorded}, but its server now offers only {loaded}: {remedy}, "
+            "or restore a backup into a new database"
+        )
+
+
+async def check_usable(connection: Connection, name: str) -> None:
+    """Refuse an engine that the database offers, but on which Fleetgauge would fail half-way."""
+    if (oldest := ENGINES[name].oldest_timescaledb) is None:
+        return
+    [(version, schema, may_use, user)] = await connection.fetch(
+        "SELECT extversion, extnamespace::regnamespace::text, has_schema_privilege(extnamespace, 'USAGE'), "
+        f"quote_ident(current_user) {_EXTENSION}"
+    )
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest:
+        raise UnusableEngineError(
+            f"TimescaleDB {version} is too old: the engine {name} needs {oldest[0]}.{oldest[1]} or newer; "
+            "install that and, where the extension exists already, run ALTER EXTENSION timescaledb UPDATE"
+        )
+    if not may_use:
+        raise UnusableEngineError(
+            f"TimescaleDB is in a schema that this user may not use: run GRANT USAGE ON SCHEMA {schema} TO {user}"
+        )
+
+
+async def _is_preloaded(connection: Connection) -> bool:
+    return bool(await connection.fetchval("SELECT current_setting('timescaledb.disable_load', true) = 'off'"))
+
+
+async def _loaded(connection: Connection) -> str:
+    is_created = await connection.fetchval(f"SELECT EXISTS (SELECT {_EXTENSION})")
+    if not is_created or not await _is_preloaded(connection):
+        return PostgreSQL.name
+    is_community = await connection.fetchval("SELECT current_setting('timescaledb.license') = 'timescale'")
+    return TimescaleCommunity.name if is_community else TimescaleApache.name
+
+
+async def in_use(connection: Connection) -> Engine:
+    [(name, schema)] = await connection.fetch(
+        f"SELECT engine, (SELECT extnamespace::regnamespace::text {_EXTENSION}) FROM installation"
+    )
+    rows = await connection.fetch("SELECT * FROM series ORDER BY position")
+    return ENGINES[name]([Series(**dict(row)) for row in rows], schema)
+
+
+async def provision(connection: Connection) -> None:
+    """Create what the `series` table defines and the database lacks. The first call chooses the engine."""
+    if not await _exists(connection, "series"):
+        return
+    if await connection.fetchval("SELECT engine IS NULL FROM installation"):
+        best = await best_available(connection)
+        await check_usable(connection, best)
+        await connection.execute("UPDATE installation SET engine = $1", best)
+    engine = await in_use(connection)
+    for table in engine.raw_tables:
+        await engine.adopt(connection, table)
+    for aggregate in engine.aggregates:
+        if not await _exists(connection, aggregate.name):
+            await engine.create(connection, aggregate)
+
+
+async def _exists(connection: Connection, relation: str) -> bool:
+    return bool(await connection.fetchval("SELECT to_regclass($1) IS NOT NULL", relation))
+
+
+def _portable(aggregate: Series) -> str:
+    return _TIME_BUCKET.sub(r"date_bin(\1, time, '2000-01-03T00:00:00Z')", aggregate.query or "")
+
+
+def _columnstore(series: Series) -> str:
+    return (
+        f"timescaledb.compress = true, timescaledb.compress_segmentby = '{series.segment_by}', "
+        f"timescaledb.compress_orderby = '{series.order_by}'"
+    )

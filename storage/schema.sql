@@ -1,0 +1,564 @@
+-- The whole schema as it stands, for reading. The server never runs this file: storage/migrations/ builds a database,
+-- and tests/storage/test_schema_file.py fails unless the two agree.
+
+-- The migrations that have been applied.
+CREATE TABLE migrations (
+    number integer PRIMARY KEY,
+    name text NOT NULL,
+    sha256 text NOT NULL,
+    applied_at timestamptz NOT NULL DEFAULT now()
+);
+
+
+-- REPORTS
+
+-- Ids are hashes of what they identify, so a writer never has to look one up.
+-- Text is collated by code point, so that every server sorts and picks alike.
+
+-- The engine in use, and how far back raw samples reach once retention is on.
+CREATE TABLE installation (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    engine text,
+    samples_since timestamptz
+);
+
+-- Each worker and its latest sample. What is indexed changes once a day and pages start half empty, so updates
+-- stay HOT. Every update renews `stamp` and `stamped_on`, by which servers find the changed rows.
+CREATE TABLE workers (
+    id bigint PRIMARY KEY,
+    profile_id bigint NOT NULL,
+    first_observed_at timestamptz NOT NULL,
+    observed_at timestamptz NOT NULL,
+    received_at timestamptz NOT NULL,
+    last_received_at timestamptz NOT NULL,
+    stamp xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    stamped_on date NOT NULL DEFAULT (now() AT TIME ZONE 'UTC')::date,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    retired_at timestamptz[] NOT NULL DEFAULT '{}',
+    -- The numbers of the latest sample, packed by storage/worker_rows.py. Null once all samples are deleted.
+    sample bytea
+) WITH (fillfactor = 50);
+CREATE INDEX workers_by_day ON workers (stamped_on);
+
+-- What seldom changes between a worker's samples. `devices` lists [key, uuid, pci_address, vendor, model].
+CREATE TABLE worker_profiles (
+    id bigint PRIMARY KEY,
+    kind text NOT NULL,
+    unified_memory boolean NOT NULL,
+    labels jsonb NOT NULL,
+    devices jsonb NOT NULL
+);
+
+CREATE TABLE devices (
+    id bigint PRIMARY KEY,
+    pool text COLLATE "C" NOT NULL,
+    worker text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL
+);
+CREATE INDEX devices_by_worker ON devices (worker);
+
+-- One row a report. Those of `ingest/devices` have the source 'readings' and no resources.
+CREATE TABLE worker_samples (
+    time timestamptz NOT NULL,
+    worker_id bigint NOT NULL,
+    profile_id bigint NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    received_at timestamptz NOT NULL,
+    state text NOT NULL,
+    workers integer,
+    cores_total float8, cores_allocated float8,
+    cores_used float8, cores_available float8,
+    memory_bytes_total float8, memory_bytes_allocated float8,
+    memory_bytes_used float8, memory_bytes_available float8,
+    disk_bytes_total float8, disk_bytes_allocated float8,
+    disk_bytes_used float8, disk_bytes_available float8,
+    gpus_total float8, gpus_allocated float8,
+    gpus_used float8, gpus_available float8,
+    gpu_memory_bytes_total float8, gpu_memory_bytes_allocated float8,
+    gpu_memory_bytes_used float8, gpu_memory_bytes_available float8
+);
+CREATE UNIQUE INDEX worker_samples_identity ON worker_samples (worker_id, time);
+CREATE INDEX worker_samples_by_time ON worker_samples (time);
+
+-- A reading (with `worker_id`, its reporter) or a hold (with `attempt_id`, and `holder`: [project, user]).
+-- It needs no key: a row is written only with a new worker sample or frame sample.
+CREATE TABLE device_samples (
+    time timestamptz NOT NULL,
+    device_id bigint NOT NULL,
+    worker_id bigint,
+    pool text COLLATE "C" NOT NULL,
+    vendor text COLLATE "C",
+    model text COLLATE "C",
+    load real,
+    temperature real,
+    deciwatts integer,
+    memory_total float8,
+    memory_allocated float8,
+    memory_used float8,
+    -- Null where it follows from the other three.
+    memory_available float8,
+    attempt_id uuid,
+    holder text[] COLLATE "C",
+    -- Whether the sender says that the device is allocated. If so, `memory_allocated` is above 0 too.
+    allocated boolean
+);
+CREATE INDEX device_samples_by_time ON device_samples (time);
+
+CREATE TABLE queue_samples (
+    time timestamptz NOT NULL,
+    queue_id bigint NOT NULL,
+    received_at timestamptz NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    tasks_waiting integer,
+    tasks_running integer,
+    tasks_left integer,
+    workers integer,
+    cores float8,
+    memory_bytes float8,
+    disk_bytes float8,
+    gpus float8,
+    details jsonb NOT NULL
+);
+CREATE UNIQUE INDEX queue_samples_identity ON queue_samples (queue_id, time);
+CREATE INDEX queue_samples_by_time ON queue_samples (time);
+
+-- One sample from a wrong clock must not stretch an open attempt over the years between it and the others. So each
+-- sample reaches 366 days ahead, and usage counts only the stretches in which the reaches join up. A union does not
+-- depend on the order of arrival, and outlasts the samples that retention drops.
+CREATE FUNCTION longest_gap() RETURNS interval LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN interval '8784 hours';
+CREATE FUNCTION reach_of(earliest timestamptz, latest timestamptz) RETURNS tstzmultirange
+LANGUAGE sql STABLE PARALLEL SAFE RETURN tstzmultirange(tstzrange(earliest, latest + longest_gap(), '[]'));
+
+-- An attempt is open while `outcome` is null, and never changes after that.
+CREATE TABLE attempts (
+    id uuid PRIMARY KEY,
+    filed_at timestamptz NOT NULL,
+    first_observed_at timestamptz NOT NULL,
+    observed_at timestamptz NOT NULL,
+    received_at timestamptz NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    source_id text NOT NULL,
+    lineage uuid,
+    worker text COLLATE "C",
+    project text COLLATE "C",
+    user_name text COLLATE "C",
+    name text COLLATE "C",
+    part text,
+    outcome text COLLATE "C",
+    exit_code bigint,
+    started_at timestamptz,
+    ended_at timestamptz,
+    wall_seconds float8,
+    cpu_seconds float8,
+    cores float8,
+    gpus float8,
+    devices jsonb,
+    peak_rss_bytes bigint,
+    peak_gpu_memory_bytes bigint,
+    details jsonb,
+    -- How its samples described it, in case the completion that replaced that is deleted.
+    while_open jsonb,
+    -- Null where it is simply the reach of the first sample to the last, as it nearly always is.
+    reach tstzmultirange
+);
+CREATE INDEX attempts_newest ON attempts (filed_at, id);
+CREATE INDEX attempts_by_pool ON attempts (pool, filed_at);
+CREATE INDEX attempts_by_worker ON attempts (worker, filed_at);
+CREATE INDEX attempts_by_project ON attempts (project, filed_at) WHERE project IS NOT NULL;
+CREATE INDEX attempts_by_user ON attempts (user_name, filed_at) WHERE user_name IS NOT NULL;
+CREATE INDEX attempts_open ON attempts (filed_at) WHERE outcome IS NULL;
+CREATE INDEX attempts_by_lineage ON attempts (lineage) WHERE lineage IS NOT NULL;
+
+-- Rust RQD revises a frame's start, and with it the attempt's id. An open attempt then gives way to the one
+-- that began at about the same time and ran on, but not to a try that had ended before it began.
+CREATE VIEW attempt_successors AS
+SELECT early.id, late.id AS successor_id
+FROM attempts early
+JOIN attempts late ON late.lineage = early.lineage AND late.id <> early.id
+WHERE early.outcome IS NULL
+  AND coalesce(abs(extract(epoch FROM early.started_at - late.started_at)) <= 30, true)
+  AND CASE
+      WHEN late.outcome IS NULL THEN late.observed_at > early.observed_at
+      ELSE coalesce(
+          early.started_at <= late.started_at OR early.started_at < late.ended_at,
+          early.observed_at <= greatest(late.ended_at, late.observed_at) + interval '1 minute')
+  END;
+
+CREATE VIEW distinct_attempts AS
+SELECT * FROM attempts
+WHERE outcome IS NOT NULL OR lineage IS NULL
+   OR NOT EXISTS (SELECT FROM attempt_successors WHERE attempt_successors.id = attempts.id OFFSET 0);
+
+CREATE TABLE frame_samples (
+    time timestamptz NOT NULL,
+    attempt_id uuid NOT NULL,
+    received_at timestamptz NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    rss_bytes bigint,
+    gpu_memory_bytes bigint
+);
+CREATE UNIQUE INDEX frame_samples_identity ON frame_samples (attempt_id, time);
+CREATE INDEX frame_samples_by_time ON frame_samples (time);
+
+-- A finished attempt, cut at UTC hours. `share_N` is the part of it in the hour's Nth quarter, null if none;
+-- quarters make every time zone exact.
+CREATE TABLE usage_slices (
+    time timestamptz NOT NULL,
+    attempt_id uuid NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    project text COLLATE "C",
+    user_name text COLLATE "C",
+    outcome text COLLATE "C" NOT NULL,
+    exit_code bigint,
+    wall_seconds float8,
+    cpu_seconds float8,
+    cores float8,
+    gpus float8,
+    share_0 float8,
+    share_1 float8,
+    share_2 float8,
+    share_3 float8,
+    ending_quarter smallint
+);
+CREATE INDEX usage_slices_by_time ON usage_slices (time);
+
+CREATE TABLE tokens (
+    name text COLLATE "C" PRIMARY KEY,
+    sha256 bytea NOT NULL UNIQUE,
+    scope text NOT NULL CHECK (scope IN ('read', 'write', 'admin')),
+    -- Null stands for every pool.
+    pools text[],
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+
+-- AGGREGATES
+
+-- They are shown as views. In a database each is a continuous aggregate, or a table that the refresher fills, and its
+-- SELECT is kept in `series.query`. They hold sums and counts, never means of means.
+
+CREATE VIEW worker_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, source, worker_id,
+    avg(workers::float8) AS workers,
+    avg(cores_total) AS cores_total, avg(cores_allocated) AS cores_allocated,
+    avg(cores_used) AS cores_used, avg(cores_available) AS cores_available,
+    avg(memory_bytes_total) AS memory_bytes_total, avg(memory_bytes_allocated) AS memory_bytes_allocated,
+    avg(memory_bytes_used) AS memory_bytes_used, avg(memory_bytes_available) AS memory_bytes_available,
+    avg(disk_bytes_total) AS disk_bytes_total, avg(disk_bytes_allocated) AS disk_bytes_allocated,
+    avg(disk_bytes_used) AS disk_bytes_used, avg(disk_bytes_available) AS disk_bytes_available,
+    avg(gpus_total) AS gpus_total, avg(gpus_allocated) AS gpus_allocated,
+    avg(gpus_used) AS gpus_used, avg(gpus_available) AS gpus_available,
+    avg(gpu_memory_bytes_total) AS gpu_memory_bytes_total, avg(gpu_memory_bytes_allocated) AS gpu_memory_bytes_allocated,
+    avg(gpu_memory_bytes_used) AS gpu_memory_bytes_used, avg(gpu_memory_bytes_available) AS gpu_memory_bytes_available,
+    max(gpus_total) AS most_gpus
+FROM worker_samples
+WHERE state <> 'offline' AND source <> 'readings'
+GROUP BY 1, 2, 3, 4;
+
+CREATE VIEW capacity_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, source,
+    sum(workers) AS workers,
+    sum(cores_total) AS cores_total, sum(cores_allocated) AS cores_allocated,
+    sum(cores_used) AS cores_used, sum(cores_available) AS cores_available,
+    sum(memory_bytes_total) AS memory_bytes_total, sum(memory_bytes_allocated) AS memory_bytes_allocated,
+    sum(memory_bytes_used) AS memory_bytes_used, sum(memory_bytes_available) AS memory_bytes_available,
+    sum(disk_bytes_total) AS disk_bytes_total, sum(disk_bytes_allocated) AS disk_bytes_allocated,
+    sum(disk_bytes_used) AS disk_bytes_used, sum(disk_bytes_available) AS disk_bytes_available,
+    sum(gpus_total) AS gpus_total, sum(gpus_allocated) AS gpus_allocated,
+    sum(gpus_used) AS gpus_used, sum(gpus_available) AS gpus_available,
+    sum(gpu_memory_bytes_total) AS gpu_memory_bytes_total, sum(gpu_memory_bytes_allocated) AS gpu_memory_bytes_allocated,
+    sum(gpu_memory_bytes_used) AS gpu_memory_bytes_used, sum(gpu_memory_bytes_available) AS gpu_memory_bytes_available
+FROM worker_slots
+GROUP BY 1, 2, 3;
+
+CREATE VIEW capacity_hours AS
+SELECT time_bucket('1 hour', time) AS time, pool, source,
+    sum(workers) AS workers,
+    sum(cores_total) AS cores_total, sum(cores_allocated) AS cores_allocated,
+    sum(cores_used) AS cores_used, sum(cores_available) AS cores_available,
+    sum(memory_bytes_total) AS memory_bytes_total, sum(memory_bytes_allocated) AS memory_bytes_allocated,
+    sum(memory_bytes_used) AS memory_bytes_used, sum(memory_bytes_available) AS memory_bytes_available,
+    sum(disk_bytes_total) AS disk_bytes_total, sum(disk_bytes_allocated) AS disk_bytes_allocated,
+    sum(disk_bytes_used) AS disk_bytes_used, sum(disk_bytes_available) AS disk_bytes_available,
+    sum(gpus_total) AS gpus_total, sum(gpus_allocated) AS gpus_allocated,
+    sum(gpus_used) AS gpus_used, sum(gpus_available) AS gpus_available,
+    sum(gpu_memory_bytes_total) AS gpu_memory_bytes_total, sum(gpu_memory_bytes_allocated) AS gpu_memory_bytes_allocated,
+    sum(gpu_memory_bytes_used) AS gpu_memory_bytes_used, sum(gpu_memory_bytes_available) AS gpu_memory_bytes_available
+FROM capacity_slots
+GROUP BY 1, 2, 3;
+
+-- `idle` leaves room for the error of `real`, so that a mean of exactly 5 % is not under 5 %.
+CREATE VIEW device_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, device_id,
+    max(vendor) AS vendor, max(model) AS model, min(holder) AS holder,
+    avg(load)::real AS load,
+    avg(load) < 4.999995 AS idle,
+    coalesce(max(memory_allocated) > 0, false) OR count(attempt_id) > 0 AS allocated,
+    avg(memory_used)::real AS memory_used, avg(memory_total)::real AS memory_total,
+    avg(deciwatts)::real AS deciwatts, max(temperature) AS max_temperature
+FROM device_samples
+GROUP BY 1, 2, 3
+HAVING count(worker_id) > 0;
+
+CREATE VIEW gpu_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, vendor, model,
+    holder[1] AS project, holder[2] AS user_name,
+    count(*) AS slots, count(load) AS measured_slots, sum(load::float8) AS load,
+    count(*) FILTER (WHERE idle) AS idle_slots,
+    count(*) FILTER (WHERE allocated) AS allocated_slots,
+    count(*) FILTER (WHERE idle AND allocated) AS idle_allocated_slots,
+    sum(memory_used::float8) FILTER (WHERE memory_total IS NOT NULL) AS memory_used,
+    sum(memory_total::float8) FILTER (WHERE memory_used IS NOT NULL) AS memory_total,
+    sum(deciwatts::float8) AS deciwatts, max(max_temperature) AS max_temperature
+FROM device_slots
+GROUP BY 1, 2, 3, 4, 5, 6;
+
+CREATE VIEW gpu_hours AS
+SELECT time_bucket('1 hour', time) AS time, pool, vendor, model, project, user_name,
+    sum(slots)::bigint AS slots, sum(measured_slots)::bigint AS measured_slots, sum(load) AS load,
+    sum(idle_slots)::bigint AS idle_slots, sum(allocated_slots)::bigint AS allocated_slots,
+    sum(idle_allocated_slots)::bigint AS idle_allocated_slots,
+    sum(memory_used) AS memory_used, sum(memory_total) AS memory_total,
+    sum(deciwatts) AS deciwatts, max(max_temperature) AS max_temperature
+FROM gpu_slots
+GROUP BY 1, 2, 3, 4, 5, 6;
+
+CREATE VIEW queue_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, source, name,
+    sum(tasks_waiting::float8) AS tasks_waiting, sum(tasks_running::float8) AS tasks_running, sum(workers::float8) AS workers,
+    sum(cores::float8) AS cores, sum(memory_bytes::float8) AS memory_bytes,
+    sum(disk_bytes::float8) AS disk_bytes, sum(gpus::float8) AS gpus,
+    count(tasks_waiting) AS tasks_waiting_count, count(tasks_running) AS tasks_running_count,
+    count(workers) AS workers_count, count(cores) AS cores_count, count(memory_bytes) AS memory_bytes_count,
+    count(disk_bytes) AS disk_bytes_count, count(gpus) AS gpus_count,
+    bool_and(coalesce(tasks_waiting > 0 AND tasks_running = 0, false)) AS starved
+FROM queue_samples
+GROUP BY 1, 2, 3, 4;
+
+-- A queue is one (pool, name) whoever reports it. The level below keeps sources apart so that each can be deleted.
+CREATE VIEW demand_slots AS
+SELECT time_bucket('5 minutes', time) AS time, pool, name,
+    sum(tasks_waiting) / nullif(sum(tasks_waiting_count), 0)::float8 AS tasks_waiting,
+    sum(tasks_running) / nullif(sum(tasks_running_count), 0)::float8 AS tasks_running,
+    sum(workers) / nullif(sum(workers_count), 0)::float8 AS workers,
+    sum(cores) / nullif(sum(cores_count), 0)::float8 AS cores,
+    sum(memory_bytes) / nullif(sum(memory_bytes_count), 0)::float8 AS memory_bytes,
+    sum(disk_bytes) / nullif(sum(disk_bytes_count), 0)::float8 AS disk_bytes,
+    sum(gpus) / nullif(sum(gpus_count), 0)::float8 AS gpus
+FROM queue_slots
+GROUP BY 1, 2, 3;
+
+CREATE VIEW demand_hours AS
+SELECT time_bucket('1 hour', time) AS time, pool, name,
+    sum(tasks_waiting) AS tasks_waiting, sum(tasks_running) AS tasks_running, sum(workers) AS workers,
+    sum(cores) AS cores, sum(memory_bytes) AS memory_bytes,
+    sum(disk_bytes) AS disk_bytes, sum(gpus) AS gpus
+FROM demand_slots
+GROUP BY 1, 2, 3;
+
+CREATE VIEW usage_hours AS
+SELECT time_bucket('1 hour', time) AS time, pool, source, project, user_name, outcome, exit_code,
+    count(share_0) AS attempts_0,
+    count(*) FILTER (WHERE ending_quarter = 0) AS jobs_0,
+    sum(share_0 * wall_seconds) AS wall_seconds_0,
+    sum(share_0 * wall_seconds * cores) AS core_seconds_0,
+    sum(share_0 * wall_seconds * gpus) AS gpu_seconds_0,
+    sum(share_0 * cpu_seconds) FILTER (WHERE wall_seconds * cores > 0) AS cpu_seconds_0,
+    sum(share_0 * wall_seconds * cores) FILTER (WHERE cpu_seconds IS NOT NULL) AS cpu_core_seconds_0,
+    count(share_1) AS attempts_1,
+    count(*) FILTER (WHERE ending_quarter = 1) AS jobs_1,
+    sum(share_1 * wall_seconds) AS wall_seconds_1,
+    sum(share_1 * wall_seconds * cores) AS core_seconds_1,
+    sum(share_1 * wall_seconds * gpus) AS gpu_seconds_1,
+    sum(share_1 * cpu_seconds) FILTER (WHERE wall_seconds * cores > 0) AS cpu_seconds_1,
+    sum(share_1 * wall_seconds * cores) FILTER (WHERE cpu_seconds IS NOT NULL) AS cpu_core_seconds_1,
+    count(share_2) AS attempts_2,
+    count(*) FILTER (WHERE ending_quarter = 2) AS jobs_2,
+    sum(share_2 * wall_seconds) AS wall_seconds_2,
+    sum(share_2 * wall_seconds * cores) AS core_seconds_2,
+    sum(share_2 * wall_seconds * gpus) AS gpu_seconds_2,
+    sum(share_2 * cpu_seconds) FILTER (WHERE wall_seconds * cores > 0) AS cpu_seconds_2,
+    sum(share_2 * wall_seconds * cores) FILTER (WHERE cpu_seconds IS NOT NULL) AS cpu_core_seconds_2,
+    count(share_3) AS attempts_3,
+    count(*) FILTER (WHERE ending_quarter = 3) AS jobs_3,
+    sum(share_3 * wall_seconds) AS wall_seconds_3,
+    sum(share_3 * wall_seconds * cores) AS core_seconds_3,
+    sum(share_3 * wall_seconds * gpus) AS gpu_seconds_3,
+    sum(share_3 * cpu_seconds) FILTER (WHERE wall_seconds * cores > 0) AS cpu_seconds_3,
+    sum(share_3 * wall_seconds * cores) FILTER (WHERE cpu_seconds IS NOT NULL) AS cpu_core_seconds_3
+FROM usage_slices
+GROUP BY 1, 2, 3, 4, 5, 6, 7;
+
+-- Slots with rows that the aggregates have yet to count. It has no key on the slot on purpose: an entry that
+-- merged into one that a refresh has already read would be deleted with it, uncounted.
+CREATE TABLE pending_slots (
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    slot timestamptz NOT NULL,
+    logged_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    root text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+CREATE INDEX pending_slots_by_slot ON pending_slots (slot);
+
+-- The raw tables and the aggregates. storage/db/engines.py gives each the best form that the engine has.
+CREATE TABLE series (
+    position integer PRIMARY KEY,
+    name text NOT NULL UNIQUE,
+    chunk interval NOT NULL,
+    segment_by text NOT NULL,
+    order_by text NOT NULL,
+    -- The raw table at the bottom of its hierarchy.
+    root text NOT NULL,
+    source text,
+    bucket interval,
+    index_on text,
+    query text,
+    -- In the columnstore, where the usual number does not suit.
+    rows_per_batch integer,
+    -- Whether retention drops its old rows.
+    expires boolean NOT NULL,
+    CHECK (NOT (expires AND query IS NOT NULL))
+);
+
+INSERT INTO series (position, name, root, chunk, segment_by, order_by, rows_per_batch, expires) VALUES
+    (1, 'worker_samples', 'worker_samples', '1 day', 'pool, source, worker_id', 'time', NULL, true),
+    (2, 'device_samples', 'device_samples', '1 day', 'pool, worker_id', 'device_id, time', 32000, true),
+    (3, 'queue_samples', 'queue_samples', '7 days', 'pool, queue_id', 'time', NULL, true),
+    (4, 'frame_samples', 'frame_samples', '7 days', 'pool', 'attempt_id, time', NULL, true),
+    (5, 'usage_slices', 'usage_slices', '30 days', 'pool', 'time', NULL, false);
+
+INSERT INTO series (position, name, root, source, bucket, chunk, segment_by, order_by, index_on, expires) VALUES
+    (11, 'worker_slots', 'worker_samples', 'worker_samples', '5 minutes', '7 days', 'pool, source', 'time, worker_id', 'worker_id, time', false),
+    (12, 'capacity_slots', 'worker_samples', 'worker_slots', '5 minutes', '30 days', 'pool, source', 'time', NULL, false),
+    (13, 'capacity_hours', 'worker_samples', 'capacity_slots', '1 hour', '180 days', 'pool, source', 'time', NULL, false),
+    (21, 'device_slots', 'device_samples', 'device_samples', '5 minutes', '1 day', 'pool', 'time, device_id', 'device_id, time', false),
+    (22, 'gpu_slots', 'device_samples', 'device_slots', '5 minutes', '30 days', 'pool', 'time', NULL, false),
+    (23, 'gpu_hours', 'device_samples', 'gpu_slots', '1 hour', '180 days', 'pool', 'time', NULL, false),
+    (31, 'queue_slots', 'queue_samples', 'queue_samples', '5 minutes', '30 days', 'pool', 'time, name', NULL, false),
+    (32, 'demand_slots', 'queue_samples', 'queue_slots', '5 minutes', '30 days', 'pool', 'time, name', NULL, false),
+    (33, 'demand_hours', 'queue_samples', 'demand_slots', '1 hour', '180 days', 'pool', 'time, name', NULL, false),
+    (41, 'usage_hours', 'usage_slices', 'usage_slices', '1 hour', '180 days', 'pool', 'time', NULL, false);
+
+
+-- REPORTING
+
+-- Views for Grafana and SQL, described in docs/sql.md. They are public: a later migration may only add to them.
+-- None selects straight from one table, because PostgreSQL would let a write pass through such a view.
+CREATE SCHEMA reporting;
+
+-- As in the API, a slot that has not begun is left out, and an hour is the mean over the slots that have.
+CREATE VIEW reporting.capacity_5m AS
+SELECT time, pool, source,
+    workers,
+    cores_total, cores_allocated, cores_used, cores_available,
+    memory_bytes_total, memory_bytes_allocated, memory_bytes_used, memory_bytes_available,
+    disk_bytes_total, disk_bytes_allocated, disk_bytes_used, disk_bytes_available,
+    gpus_total, gpus_allocated, gpus_used, gpus_available,
+    gpu_memory_bytes_total, gpu_memory_bytes_allocated, gpu_memory_bytes_used, gpu_memory_bytes_available
+FROM (SELECT * FROM capacity_slots WHERE time <= now()) begun;
+
+CREATE VIEW reporting.capacity_1h AS
+SELECT time, pool, source, 12 AS slots,
+    workers / 12 AS workers,
+    cores_total / 12 AS cores_total, cores_allocated / 12 AS cores_allocated,
+    cores_used / 12 AS cores_used, cores_available / 12 AS cores_available,
+    memory_bytes_total / 12 AS memory_bytes_total, memory_bytes_allocated / 12 AS memory_bytes_allocated,
+    memory_bytes_used / 12 AS memory_bytes_used, memory_bytes_available / 12 AS memory_bytes_available,
+    disk_bytes_total / 12 AS disk_bytes_total, disk_bytes_allocated / 12 AS disk_bytes_allocated,
+    disk_bytes_used / 12 AS disk_bytes_used, disk_bytes_available / 12 AS disk_bytes_available,
+    gpus_total / 12 AS gpus_total, gpus_allocated / 12 AS gpus_allocated,
+    gpus_used / 12 AS gpus_used, gpus_available / 12 AS gpus_available,
+    gpu_memory_bytes_total / 12 AS gpu_memory_bytes_total, gpu_memory_bytes_allocated / 12 AS gpu_memory_bytes_allocated,
+    gpu_memory_bytes_used / 12 AS gpu_memory_bytes_used, gpu_memory_bytes_available / 12 AS gpu_memory_bytes_available
+FROM capacity_hours
+WHERE time <= now() - interval '1 hour'
+UNION ALL
+SELECT hour, pool, source, slots,
+    sum(workers) / slots,
+    sum(cores_total) / slots, sum(cores_allocated) / slots,
+    sum(cores_used) / slots, sum(cores_available) / slots,
+    sum(memory_bytes_total) / slots, sum(memory_bytes_allocated) / slots,
+    sum(memory_bytes_used) / slots, sum(memory_bytes_available) / slots,
+    sum(disk_bytes_total) / slots, sum(disk_bytes_allocated) / slots,
+    sum(disk_bytes_used) / slots, sum(disk_bytes_available) / slots,
+    sum(gpus_total) / slots, sum(gpus_allocated) / slots,
+    sum(gpus_used) / slots, sum(gpus_available) / slots,
+    sum(gpu_memory_bytes_total) / slots, sum(gpu_memory_bytes_allocated) / slots,
+    sum(gpu_memory_bytes_used) / slots, sum(gpu_memory_bytes_available) / slots
+FROM capacity_slots, (
+    SELECT hour, floor(date_part('epoch', now() - hour) / 300)::integer + 1 AS slots
+    FROM date_trunc('hour', now(), 'UTC') hour) open
+WHERE time >= date_trunc('hour', now(), 'UTC') AND time <= now()
+GROUP BY hour, pool, source, slots;
+
+CREATE VIEW reporting.demand_5m AS
+SELECT time, pool, name,
+    tasks_waiting, tasks_running,
+    workers,
+    cores AS demand_cores, memory_bytes AS demand_memory_bytes,
+    disk_bytes AS demand_disk_bytes, gpus AS demand_gpus
+FROM (SELECT * FROM demand_slots WHERE time <= now()) begun;
+
+CREATE VIEW reporting.demand_1h AS
+SELECT time, pool, name, 12 AS slots,
+    tasks_waiting / 12 AS tasks_waiting, tasks_running / 12 AS tasks_running,
+    workers / 12 AS workers,
+    cores / 12 AS demand_cores, memory_bytes / 12 AS demand_memory_bytes,
+    disk_bytes / 12 AS demand_disk_bytes, gpus / 12 AS demand_gpus
+FROM demand_hours
+WHERE time <= now() - interval '1 hour'
+UNION ALL
+SELECT hour, pool, name, slots,
+    sum(tasks_waiting) / slots, sum(tasks_running) / slots,
+    sum(workers) / slots,
+    sum(cores) / slots, sum(memory_bytes) / slots,
+    sum(disk_bytes) / slots, sum(gpus) / slots
+FROM demand_slots, (
+    SELECT hour, floor(date_part('epoch', now() - hour) / 300)::integer + 1 AS slots
+    FROM date_trunc('hour', now(), 'UTC') hour) open
+WHERE time >= date_trunc('hour', now(), 'UTC') AND time <= now()
+GROUP BY hour, pool, name, slots;
+
+CREATE VIEW reporting.gpu_utilization_5m AS
+SELECT time, pool, vendor, model, project, user_name,
+    slots::float8 / 12 AS gpu_hours, measured_slots::float8 / 12 AS measured_gpu_hours,
+    load / 1200 AS busy_gpu_hours, load / nullif(measured_slots, 0) AS utilization_percent,
+    idle_slots::float8 / 12 AS idle_gpu_hours, allocated_slots::float8 / 12 AS allocated_gpu_hours,
+    idle_allocated_slots::float8 / 12 AS idle_allocated_gpu_hours,
+    100 * memory_used / nullif(memory_total, 0) AS memory_used_percent,
+    memory_used / 12 AS memory_used_byte_hours, memory_total / 12 AS memory_total_byte_hours,
+    deciwatts / 120000 AS energy_kwh, round(max_temperature * 10000::float8) / 10000 AS max_temperature_celsius
+FROM (SELECT * FROM gpu_slots) sums;
+
+CREATE VIEW reporting.gpu_utilization_1h AS
+SELECT time, pool, vendor, model, project, user_name,
+    slots::float8 / 12 AS gpu_hours, measured_slots::float8 / 12 AS measured_gpu_hours,
+    load / 1200 AS busy_gpu_hours, load / nullif(measured_slots, 0) AS utilization_percent,
+    idle_slots::float8 / 12 AS idle_gpu_hours, allocated_slots::float8 / 12 AS allocated_gpu_hours,
+    idle_allocated_slots::float8 / 12 AS idle_allocated_gpu_hours,
+    100 * memory_used / nullif(memory_total, 0) AS memory_used_percent,
+    memory_used / 12 AS memory_used_byte_hours, memory_total / 12 AS memory_total_byte_hours,
+    deciwatts / 120000 AS energy_kwh, round(max_temperature * 10000::float8) / 10000 AS max_temperature_celsius
+FROM (SELECT * FROM gpu_hours) sums;
+
+CREATE VIEW reporting.usage_1h AS
+SELECT time, pool, source, project, user_name, outcome, exit_code,
+    jobs, CASE WHEN outcome = 'succeeded' THEN 0 ELSE jobs END AS failed_jobs,
+    wall_hours, core_hours, gpu_hours,
+    CASE WHEN outcome = 'succeeded' THEN 0 ELSE core_hours END AS wasted_core_hours,
+    100 * cpu_hours / nullif(measured_core_hours, 0) AS cpu_efficiency_percent, cpu_hours, measured_core_hours
+FROM usage_hours, LATERAL (
+    SELECT sum(ended)::bigint, sum(wall) / 3600, sum(core) / 3600, sum(gpu) / 3600, sum(cpu) / 3600, sum(measured) / 3600
+    FROM (VALUES
+        (jobs_0, wall_seconds_0, core_seconds_0, gpu_seconds_0, cpu_seconds_0, cpu_core_seconds_0),
+        (jobs_1, wall_seconds_1, core_seconds_1, gpu_seconds_1, cpu_seconds_1, cpu_core_seconds_1),
+        (jobs_2, wall_seconds_2, core_seconds_2, gpu_seconds_2, cpu_seconds_2, cpu_core_seconds_2),
+        (jobs_3, wall_seconds_3, core_seconds_3, gpu_seconds_3, cpu_seconds_3, cpu_core_seconds_3)
+    ) quarters (ended, wall, core, gpu, cpu, measured)
+) sums (jobs, wall_hours, core_hours, gpu_hours, cpu_hours, measured_core_hours);

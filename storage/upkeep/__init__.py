@@ -1,0 +1,1 @@
+"""Work on stored data: refreshing, compressing, expiring, compacting and deleting it."""

@@ -1,0 +1,306 @@
+"""Deleting reports, with their share of the aggregates.
+
+It goes a day at a time, each in a transaction of its own, and names rows by arrays of ids: a subquery would
+make the columnstore decompress everything. If it is cut short, running it again finishes the job.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import asyncpg
+from msgspec import Struct
+
+from models.limits import EARLIEST_TIME, LATEST_TIME
+from models.records import READINGS
+from models.selection import Among
+from models.sources import SOURCES
+from models.timeline import HOUR, SLOT, ceil, floor
+from storage import worker_rows
+from storage.db import engines, statements
+from storage.db.database import PLAN_AFRESH, Connection
+from storage.db.engines import Engine, Series
+from storage.db.locks import Lock, lock
+from storage.db.pools import ConnectionPool
+from storage.db.statements import Arguments, all_of
+from storage.errors import OverloadedError
+from storage.read.workers import latest_before
+from storage.upkeep.retention import samples_since
+
+_SQL = statements.beside(__file__)
+_FRAMES = "(SELECT f.*, source, worker FROM frame_samples f JOIN attempts ON id = attempt_id) frames"
+_SOURCES_OF_READINGS = {READINGS, *(source.name for source in SOURCES if source.gpu_readings != "never")}
+_NESTING_SOURCES = [source.name for source in SOURCES if source.nests_in_workers]
+_INSTANT = timedelta(microseconds=1)
+_TRIES = 5
+
+_Conditions = Callable[[Arguments], list[str]]
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    pool: str
+    source: Among[str] = None
+    worker: Among[str] = None
+    start: datetime | None = None
+    end: datetime | None = None
+    received_after: datetime | None = None
+    received_before: datetime | None = None
+
+    def conditions(self, arguments: Arguments, time: str = "time") -> list[str]:
+        """What holds in every table: the pool, and the bounds in time."""
+        bounds = {
+            f"{time} >=": self.start,
+            f"{time} <": self.end,
+            "received_at >=": self.received_after,
+            "received_at <": self.received_before,
+        }
+        tests = [f"{test} {arguments.add(bound)}" for test, bound in bounds.items() if bound]
+        return [f"pool = {arguments.add(self.pool)}", *tests]
+
+    def attempt_conditions(self, arguments: Arguments) -> list[str]:
+        return arguments.among({"source": self.source, "worker": self.worker})
+
+    def queue_conditions(self, arguments: Arguments) -> list[str]:
+        """A queue belongs to a worker only if it came within the report of one, which then has the same name."""
+        conditions = arguments.among({"source": self.source, "name": self.worker})
+        return [*conditions, f"source = ANY({arguments.add(_NESTING_SOURCES)})"] if self.worker else conditions
+
+
+class Counts(NamedTuple):
+    reports: int
+    expired_slots: int
+    """Slots of a worker, device or queue whose samples retention has dropped."""
+
+
+class _Day(NamedTuple):
+    """The matching rows of one day: the times of the first and the last, and their keys."""
+
+    first: datetime
+    last: datetime
+    ids: list[Any]
+
+
+class _Kind(NamedTuple):
+    table: str
+    time: str
+    key: str
+    conditions: _Conditions
+    is_report: str
+    delete: Callable[[Connection, _Day], Awaitable[None]]
+
+
+class Deletion:
+    def __init__(self, connections: ConnectionPool, selection: Selection) -> None:
+        self._connections = connections
+        self._selection = selection
+        self._worker_ids: list[int] = []
+        self._device_ids: list[int] = []
+
+    async def run(self, *, confirm: bool) -> Counts:
+        """Count what matches, and with `confirm` delete it."""
+        reports = await self._remove_reports(confirm)
+        # Only now, since retention may have moved on meanwhile. It cannot pass a day that has just been changed.
+        return Counts(reports, await self._remove_expired(confirm))
+
+    async def _remove_reports(self, confirm: bool) -> int:
+        async with self._connections.writing(seconds=None) as connection:
+            await connection.execute(PLAN_AFRESH)
+            await self._identify(connection)
+            kinds = self._kinds(await samples_since(connection))
+            plan = [(kind, day) for kind in kinds for day in await self._days(connection, kind)]
+        if confirm:
+            for kind, day in plan:
+                await self._change(self._delete_day, kind, day["first"], day["last"])
+        return sum(day["reports"] for _, day in plan)
+
+    async def _change(self, change: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+        for _ in range(_TRIES):
+            try:
+                async with self._connections.writing(seconds=None) as connection:
+                    await lock(connection, Lock.REMOVAL)
+                    await lock(connection, Lock.UPKEEP, shared=True)
+                    await connection.execute(PLAN_AFRESH)
+                    await (await engines.in_use(connection)).allow_bulk_changes(connection)
+                    await change(connection, *arguments)
+            except asyncpg.DeadlockDetectedError:
+                continue
+            return
+        raise OverloadedError("the deletion kept colliding with other writes: run it again to finish it")
+
+    async def _identify(self, connection: Connection) -> None:
+        chosen = self._selection
+        sources = chosen.source | {READINGS} if chosen.source and "native" in chosen.source else chosen.source
+        reporters_chosen = defaultdict(list)
+        for worker_id, source, name in await connection.fetch(_SQL["workers_named"], chosen.pool, chosen.worker):
+            if is_chosen := sources is None or source in sources:
+                self._worker_ids.append(worker_id)
+            if source in _SOURCES_OF_READINGS:
+                reporters_chosen[name].append(is_chosen)
+        # A device's slot blends all who reported it, so it can go only if all of them do.
+        hosts = [name for name, choices in reporters_chosen.items() if all(choices)]
+        self._device_ids = [row["id"] for row in await connection.fetch(_SQL["devices_of"], chosen.pool, hosts)]
+
+    def _kinds(self, since: datetime | None) -> list[_Kind]:
+        chosen = self._selection
+        # An expired sample may linger until its whole chunk has expired. It is deleted, but not counted.
+        kept = f"time >= '{since.isoformat()}'" if since else "true"
+        # What came within a worker's report is counted with that.
+        own = all_of([kept, *(f"source <> '{name}'" for name in _NESTING_SOURCES)])
+
+        def finished(arguments: Arguments) -> list[str]:
+            return [*chosen.attempt_conditions(arguments), "outcome IS NOT NULL"]
+
+        return [
+            _Kind("worker_samples", "time", "worker_id", self._worker_conditions, kept, self._delete_worker_samples),
+            _Kind("queue_samples", "time", "queue_id", chosen.queue_conditions, own, self._delete_queue_samples),
+            _Kind(_FRAMES, "time", "attempt_id", chosen.attempt_conditions, own, self._delete_frames),
+            _Kind("attempts", "filed_at", "id", finished, "true", self._delete_completions),
+        ]
+
+    def _worker_conditions(self, arguments: Arguments) -> list[str]:
+        return [f"worker_id = ANY({arguments.add(self._worker_ids)})"]
+
+    def _device_conditions(self, arguments: Arguments) -> list[str]:
+        return [f"device_id = ANY({arguments.add(self._device_ids)})"]
+
+    def _matching(self, kind: _Kind, arguments: Arguments) -> str:
+        conditions = [*self._selection.conditions(arguments, kind.time), *kind.conditions(arguments)]
+        return f"FROM {kind.table} WHERE {all_of(conditions)}"
+
+    async def _days(self, connection: Connection, kind: _Kind) -> list[Any]:
+        arguments = Arguments()
+        counts = f"count(*) FILTER (WHERE {kind.is_report}) AS reports"
+        return await connection.fetch(_by_day(kind.time, counts, self._matching(kind, arguments)), *arguments.values)
+
+    async def _delete_day(self, connection: Connection, kind: _Kind, first: datetime, last: datetime) -> None:
+        arguments = Arguments()
+        rows = f"{self._matching(kind, arguments)} AND {_between(kind.time, first, last, arguments)}"
+        if ids := [row[0] for row in await connection.fetch(f"SELECT DISTINCT {kind.key} {rows}", *arguments.values)]:
+            await kind.delete(connection, _Day(first, last, ids))
+
+    async def _delete_rows(
+        self, connection: Connection, table: str, key: str, day: _Day, further: _Conditions = lambda _: []
+    ) -> None:
+        arguments = Arguments()
+        conditions = [
+            *self._selection.conditions(arguments),
+            f"{key} = ANY({arguments.add(day.ids)})",
+            _between("time", day.first, day.last, arguments),
+            *further(arguments),
+        ]
+        await connection.execute(f"DELETE FROM {table} WHERE {all_of(conditions)}", *arguments.values)
+
+    async def _delete_worker_samples(self, connection: Connection, day: _Day) -> None:
+        await self._delete_rows(connection, "worker_samples", "worker_id", day)
+        await connection.execute(_SQL["orphaned_readings"], self._selection.pool, day.ids, day.first, day.last)
+        await _settle_workers(connection, day.ids, day.first, day.last)
+        await connection.execute(_SQL["log_range"], ["worker_samples", "device_samples"], day.first, day.last)
+
+    async def _delete_queue_samples(self, connection: Connection, day: _Day) -> None:
+        await self._delete_rows(connection, "queue_samples", "queue_id", day, self._selection.queue_conditions)
+        await connection.execute(_SQL["log_range"], ["queue_samples"], day.first, day.last)
+
+    async def _delete_frames(self, connection: Connection, day: _Day) -> None:
+        await self._delete_rows(connection, "frame_samples", "attempt_id", day)
+        await connection.execute(_SQL["orphaned_holds"], self._selection.pool, day.ids, day.first, day.last)
+        await self._settle_attempts(connection, day.ids, await samples_since(connection))
+        await connection.execute(_SQL["log_range"], ["device_samples"], day.first, day.last)
+
+    async def _delete_completions(self, connection: Connection, day: _Day) -> None:
+        earliest = await connection.fetchval(_SQL["earliest_start"], day.ids)
+        slices = self._selection.pool, day.ids, floor(min(earliest or day.first, day.first), HOUR), day.last
+        await connection.execute(_SQL["reopen_attempts"], day.ids)
+        hours = [row["time"] for row in await connection.fetch(_SQL["slices_of"], *slices)]
+        await connection.execute(_SQL["delete_slices"], *slices)
+        await self._settle_attempts(connection, day.ids, await samples_since(connection))
+        await connection.execute(_SQL["log_slots"], "usage_slices", hours)
+
+    async def _settle_attempts(self, connection: Connection, ids: list[Any], kept_before: datetime | None) -> None:
+        still_open = [row["id"] for row in await connection.fetch(_SQL["lock_open_attempts"], ids)]
+        await connection.execute(_SQL["settle_open_attempts"], self._selection.pool, still_open, kept_before)
+
+    async def _remove_expired(self, confirm: bool) -> int:
+        """Where retention has dropped the samples, only whole slots can go. A slot has no time of receipt."""
+        chosen = self._selection
+        async with self._connections.writing(seconds=None) as connection:
+            since = await samples_since(connection)
+            if since is None or chosen.received_after or chosen.received_before:
+                return 0
+            start, end = ceil(chosen.start or EARLIEST_TIME, SLOT), min(floor(chosen.end or LATEST_TIME, SLOT), since)
+            if start >= end:
+                return 0
+            await connection.execute(PLAN_AFRESH)
+            engine = await engines.in_use(connection)
+            plan = []
+            for name, conditions in (
+                ("worker_slots", self._worker_conditions),
+                ("device_slots", self._device_conditions),
+                ("queue_slots", chosen.queue_conditions),
+            ):
+                slots, arguments = engine.named(name), Arguments()
+                rows = await self._slots(connection, engine, slots, conditions, start, end - _INSTANT, arguments)
+                days = await connection.fetch(_by_day("time", "count(*) AS slots", rows), *arguments.values)
+                plan += [(slots, conditions, day) for day in days]
+        if confirm:
+            for slots, conditions, day in plan:
+                await self._change(self._delete_slots, engine, slots, conditions, day["first"], day["last"])
+            await self._change(self._forget_expired, start, end, since)
+        return sum(day["slots"] for *_, day in plan)
+
+    async def _slots(
+        self,
+        connection: Connection,
+        engine: Engine,
+        slots: Series,
+        conditions: _Conditions,
+        first: datetime,
+        last: datetime,
+        arguments: Arguments,
+    ) -> str:
+        where = [f"pool = {arguments.add(self._selection.pool)}", _between("time", first, last, arguments)]
+        return f"FROM {await engine.table_of(connection, slots)} WHERE {all_of([*where, *conditions(arguments)])}"
+
+    async def _delete_slots(
+        self, connection: Connection, engine: Engine, slots: Series, conditions: _Conditions, *span: datetime
+    ) -> None:
+        arguments = Arguments()
+        rows = await self._slots(connection, engine, slots, conditions, span[0], span[1], arguments)
+        await connection.execute(f"DELETE {rows}", *arguments.values)
+        await connection.execute(_SQL["log_range"], [slots.root], *span)
+
+    async def _forget_expired(self, connection: Connection, start: datetime, end: datetime, since: datetime) -> None:
+        """Workers and unfinished attempts are known by rows of their own, which outlive their samples."""
+        await _settle_workers(connection, self._worker_ids, start, end - _INSTANT)
+        arguments = Arguments()
+        conditions = [
+            f"pool = {arguments.add(self._selection.pool)} AND outcome IS NULL",
+            *self._selection.attempt_conditions(arguments),
+            _between("first_observed_at", start, end - _INSTANT, arguments),
+        ]
+        if end < since:
+            conditions.append(f"observed_at < {arguments.add(end)}")
+        rows = await connection.fetch(f"SELECT id FROM attempts WHERE {all_of(conditions)}", *arguments.values)
+        await self._settle_attempts(connection, [row["id"] for row in rows], None)
+
+
+async def _settle_workers(connection: Connection, ids: list[int], first: datetime, last: datetime) -> None:
+    """Find the latest sample anew for the workers whose latest one was in the range."""
+    changed = {row["id"] for row in await connection.fetch(_SQL["lock_workers"], ids, first, last)}
+    for row, readings in await latest_before(connection, changed, last):
+        sample = worker_rows.pack(worker_rows.numbers_in(row), readings)
+        columns = ("worker_id", "profile_id", "time", "received_at")
+        await connection.execute(_SQL["set_latest"], *(row[column] for column in columns), sample)
+        changed.remove(row["worker_id"])
+    await connection.execute(_SQL["bury"], changed)
+
+
+def _between(time: str, first: datetime, last: datetime, arguments: Arguments) -> str:
+    return f"{time} >= {arguments.add(first)} AND {time} <= {arguments.add(last)}"
+
+
+def _by_day(time: str, counts: str, rows: str) -> str:
+    return (
+        f"SELECT min({time}) AS first, max({time}) AS last, {counts} {rows} "
+        f"GROUP BY date_bin('1 day', {time}, '2000-01-03T00:00:00Z') ORDER BY first"
+    )

@@ -1,0 +1,271 @@
+"""The rows that a commit writes. Each field is the column of that name, and statements take their lists from here."""
+
+from datetime import datetime
+from typing import Any, NewType
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from models.records import Attempt, Queue
+from models.rules.slices import slices
+from storage.ids import number_for, uuid_for
+from storage.worker_rows import AMOUNT_COLUMNS
+
+Json = NewType("Json", str)
+
+_QUEUE_DETAILS = ("started_at", "capacity", "counters", "categories", "attributes")
+
+
+def to_json(value: Any) -> Json:
+    return Json(msgspec.json.encode(value).decode())
+
+
+class ProfileRow(Struct, kw_only=True, gc=False):
+    id: int
+    kind: str
+    unified_memory: bool
+    labels: Json
+    devices: Json
+
+
+class DeviceRow(Struct, kw_only=True, gc=False):
+    id: int
+    pool: str
+    worker: str
+    key: str
+
+
+class WorkerRow(Struct, kw_only=True, gc=False):
+    id: int
+    profile_id: int
+    first_observed_at: datetime
+    observed_at: datetime
+    received_at: datetime
+    last_received_at: datetime
+    pool: str
+    source: str
+    name: str
+    sample: bytes
+
+
+WorkerSampleRow = msgspec.defstruct(
+    "WorkerSampleRow",
+    [
+        ("state", str),
+        ("workers", int | None),
+        *((column, float | None) for column in AMOUNT_COLUMNS),
+        ("time", datetime),
+        ("worker_id", int),
+        ("profile_id", int),
+        ("pool", str),
+        ("source", str),
+        ("received_at", datetime),
+    ],
+    gc=False,
+)
+"""It begins with worker_rows.NUMBER_COLUMNS."""
+
+
+class QueueSampleRow(Struct, kw_only=True, gc=False):
+    time: datetime
+    queue_id: int
+    received_at: datetime
+    pool: str
+    source: str
+    name: str
+    tasks_waiting: int | None
+    tasks_running: int | None
+    tasks_left: int | None
+    workers: int | None
+    cores: float | None
+    memory_bytes: float | None
+    disk_bytes: float | None
+    gpus: float | None
+    details: Json
+
+
+def queue_sample_row(queue: Queue, received_at: datetime) -> QueueSampleRow:
+    return QueueSampleRow(
+        time=queue.observed_at,
+        queue_id=number_for(queue.pool, queue.name),
+        received_at=received_at,
+        pool=queue.pool,
+        source=queue.source,
+        name=queue.name,
+        tasks_waiting=queue.tasks_waiting,
+        tasks_running=queue.tasks_running,
+        tasks_left=queue.tasks_left,
+        workers=queue.workers,
+        **asdict(queue.demand),
+        details=to_json({name: getattr(queue, name) for name in _QUEUE_DETAILS}),
+    )
+
+
+class OpenAttemptRow(Struct, kw_only=True, gc=False):
+    id: UUID
+    filed_at: datetime
+    first_observed_at: datetime
+    observed_at: datetime
+    received_at: datetime
+    pool: str
+    source: str
+    source_id: str
+    lineage: UUID | None
+    worker: str | None
+    project: str | None
+    user_name: str | None
+    name: str | None
+    part: str | None
+    started_at: datetime | None
+    cores: float | None
+    gpus: float | None
+    devices: Json | None
+    peak_rss_bytes: int | None
+    peak_gpu_memory_bytes: int | None
+
+
+def open_attempt_row(attempt_id: UUID, attempt: Attempt, received_at: datetime) -> OpenAttemptRow:
+    return OpenAttemptRow(
+        id=attempt_id,
+        filed_at=attempt.filed_at,
+        first_observed_at=attempt.observed_at,
+        observed_at=attempt.observed_at,
+        received_at=received_at,
+        pool=attempt.pool,
+        source=attempt.source,
+        source_id=attempt.key,
+        lineage=uuid_for(attempt.pool, attempt.source, attempt.lineage) if attempt.lineage else None,
+        worker=attempt.worker,
+        project=attempt.project,
+        user_name=attempt.user,
+        name=attempt.name,
+        part=attempt.part,
+        started_at=attempt.started_at,
+        cores=attempt.cores,
+        gpus=attempt.gpus,
+        devices=to_json(attempt.devices) if attempt.devices else None,
+        peak_rss_bytes=_greatest(attempt.peak_rss_bytes, attempt.rss_bytes),
+        peak_gpu_memory_bytes=_greatest(attempt.peak_gpu_memory_bytes, attempt.gpu_memory_bytes),
+    )
+
+
+def _greatest(one: int | None, other: int | None) -> int | None:
+    return other if one is None else one if other is None else max(one, other)
+
+
+class FinishedAttemptRow(OpenAttemptRow, kw_only=True, gc=False):
+    outcome: str | None
+    exit_code: int | None
+    ended_at: datetime | None
+    wall_seconds: float | None
+    cpu_seconds: float | None
+    details: Json | None
+
+
+def finished_attempt_row(attempt_id: UUID, attempt: Attempt, received_at: datetime) -> FinishedAttemptRow:
+    return FinishedAttemptRow(
+        **asdict(open_attempt_row(attempt_id, attempt, received_at)),
+        outcome=attempt.outcome,
+        exit_code=attempt.exit_code,
+        ended_at=attempt.ended_at,
+        wall_seconds=attempt.wall_seconds,
+        cpu_seconds=attempt.cpu_seconds,
+        details=to_json(attempt.details) if attempt.details else None,
+    )
+
+
+class FrameSampleRow(Struct, kw_only=True, gc=False):
+    time: datetime
+    attempt_id: UUID
+    received_at: datetime
+    pool: str
+    rss_bytes: int | None
+    gpu_memory_bytes: int | None
+
+
+def frame_sample_row(attempt_id: UUID, frame: Attempt, received_at: datetime) -> FrameSampleRow:
+    return FrameSampleRow(
+        time=frame.observed_at,
+        attempt_id=attempt_id,
+        received_at=received_at,
+        pool=frame.pool,
+        rss_bytes=frame.rss_bytes,
+        gpu_memory_bytes=frame.gpu_memory_bytes,
+    )
+
+
+class HoldRow(Struct, kw_only=True, gc=False):
+    """Of `device_samples`."""
+
+    time: datetime
+    device_id: int
+    pool: str
+    attempt_id: UUID
+    holder: tuple[str | None, str | None]
+
+
+def hold_rows(attempt_id: UUID, frame: Attempt) -> list[HoldRow]:
+    if not frame.worker:
+        return []
+    return [
+        HoldRow(
+            time=frame.observed_at,
+            device_id=number_for(frame.pool, frame.worker, key),
+            pool=frame.pool,
+            attempt_id=attempt_id,
+            holder=(frame.project, frame.user),
+        )
+        for key in frame.devices
+    ]
+
+
+class UsageSliceRow(Struct, kw_only=True, gc=False):
+    time: datetime
+    attempt_id: UUID
+    pool: str
+    source: str
+    project: str | None
+    user_name: str | None
+    outcome: str | None
+    exit_code: int | None
+    wall_seconds: float | None
+    cpu_seconds: float | None
+    cores: float | None
+    gpus: float | None
+    share_0: float | None
+    share_1: float | None
+    share_2: float | None
+    share_3: float | None
+    ending_quarter: int | None
+
+
+def usage_slice_rows(attempt_id: UUID, attempt: Attempt) -> list[UsageSliceRow]:
+    return [
+        UsageSliceRow(
+            time=hour,
+            attempt_id=attempt_id,
+            pool=attempt.pool,
+            source=attempt.source,
+            project=attempt.project,
+            user_name=attempt.user,
+            outcome=attempt.outcome,
+            exit_code=attempt.exit_code,
+            wall_seconds=attempt.wall_seconds,
+            cpu_seconds=attempt.cpu_seconds,
+            cores=attempt.cores,
+            gpus=attempt.gpus,
+            share_0=shares[0],
+            share_1=shares[1],
+            share_2=shares[2],
+            share_3=shares[3],
+            ending_quarter=ending_quarter,
+        )
+        for hour, shares, ending_quarter in slices(attempt)
+    ]
+
+
+class PendingSlotRow(Struct, kw_only=True, gc=False):
+    root: str
+    slot: datetime

@@ -1,0 +1,151 @@
+"""The statements that store workers' samples: the hot path of ingest."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from models.records import Worker
+from storage import worker_rows
+from storage.db import statements
+from storage.db.database import Connection
+from storage.ids import number_for
+from storage.worker_rows import Row
+from storage.write import binary_copy
+from storage.write.columns import fetch_for_all
+from storage.write.rows import DeviceRow, ProfileRow, WorkerRow, WorkerSampleRow, to_json
+
+_SQL = statements.beside(__file__)
+
+
+class LostProfileError(Exception):
+    """The database lacks a profile that was stored before, as after a restore or the promotion of a late standby."""
+
+
+class Profile(NamedTuple):
+    """What is worked out once for all of a worker's samples that share a profile."""
+
+    worker_id: int
+    profile_id: int
+    worker_fields: bytes
+    device_fields: list[bytes]
+
+
+class Sample(Struct, gc=False):
+    position: int
+    worker: Worker
+    received_at: datetime
+    profile: Profile
+    numbers: Row
+
+
+class WorkerCommit:
+    def __init__(self, connection: Connection, known_profiles: dict[int, Profile], *, expects_duplicates: bool) -> None:
+        """Unless it expects duplicates it uses COPY, which is quicker but raises UniqueViolationError on one."""
+        self._connection = connection
+        self._known_profiles = known_profiles
+        self._expects_duplicates = expects_duplicates
+        self.new_profiles: dict[int, Profile] = {}
+        self.met_duplicates = False
+
+    async def store(self, workers: list[tuple[Worker, datetime]]) -> list[int]:
+        """Takes workers with their times of receipt, and returns the positions of those that were new."""
+        profiles = await self._profiles([worker for worker, _ in workers])
+        unique: dict[tuple[int, datetime], Sample] = {}
+        for position, ((worker, received_at), profile) in enumerate(zip(workers, profiles, strict=True)):
+            sample = Sample(position, worker, received_at, profile, worker_rows.numbers_of(worker))
+            unique.setdefault((profile.worker_id, worker.observed_at), sample)
+        # In one order for all writers, so that two cannot deadlock.
+        samples = [unique[key] for key in sorted(unique)]
+        if self._expects_duplicates:
+            samples = await self._insert_new(samples)
+        else:
+            await self._copy(samples)
+        await self._store_readings_and_latest(samples)
+        return [sample.position for sample in samples]
+
+    async def _copy(self, samples: list[Sample]) -> None:
+        parts: list[bytes] = []
+        for one in samples:
+            time, shared = one.worker.observed_at, one.profile.worker_fields
+            binary_copy.add_worker_sample(parts, time, shared, one.received_at, one.numbers)
+        await binary_copy.copy_worker_samples(self._connection, parts)
+
+    async def _insert_new(self, samples: list[Sample]) -> list[Sample]:
+        rows = [
+            WorkerSampleRow(
+                *one.numbers,
+                time=one.worker.observed_at,
+                worker_id=one.profile.worker_id,
+                profile_id=one.profile.profile_id,
+                pool=one.worker.pool,
+                source=one.worker.source,
+                received_at=one.received_at,
+            )
+            for one in samples
+        ]
+        new = set(map(tuple, await fetch_for_all(self._connection, _SQL["add_worker_samples"], rows)))
+        self.met_duplicates = len(new) < len(samples)
+        return [one for one in samples if (one.worker.observed_at, one.profile.worker_id) in new]
+
+    async def _store_readings_and_latest(self, samples: list[Sample]) -> None:
+        parts: list[bytes] = []
+        latest: dict[int, WorkerRow] = {}
+        for sample in samples:
+            worker, profile, received_at = sample.worker, sample.profile, sample.received_at
+            if readings := worker_rows.readings_of(worker):
+                binary_copy.add_readings(parts, worker.observed_at, profile.device_fields, readings)
+            earlier = latest.get(profile.worker_id)
+            latest[profile.worker_id] = WorkerRow(
+                id=profile.worker_id,
+                profile_id=profile.profile_id,
+                first_observed_at=earlier.first_observed_at if earlier else worker.observed_at,
+                observed_at=worker.observed_at,
+                received_at=received_at,
+                last_received_at=max(earlier.last_received_at, received_at) if earlier else received_at,
+                pool=worker.pool,
+                source=worker.source,
+                name=worker.name,
+                sample=worker_rows.pack(sample.numbers, readings),
+            )
+        await binary_copy.copy_readings(self._connection, parts)
+        for (profiles,) in await fetch_for_all(self._connection, _SQL["update_workers"], list(latest.values())):
+            if profiles < len(latest):
+                raise LostProfileError
+
+    async def _profiles(self, workers: list[Worker]) -> list[Profile]:
+        """Each worker's profile. Those that this process has not stored before are stored, with their devices."""
+        profiles = []
+        profile_rows: list[ProfileRow] = []
+        device_rows: list[DeviceRow] = []
+        for worker in workers:
+            profile_id = worker_rows.profile_id(worker)
+            profile = self._known_profiles.get(profile_id) or self.new_profiles.get(profile_id)
+            if profile is None:
+                device_ids = [number_for(worker.pool, worker.name, device.key) for device in worker.devices]
+                profile = self.new_profiles[profile_id] = _profile(worker, profile_id, device_ids)
+                profile_rows.append(
+                    ProfileRow(
+                        id=profile_id,
+                        kind=worker.kind,
+                        unified_memory=worker.unified_memory,
+                        labels=to_json(worker.labels),
+                        devices=to_json(worker_rows.describe_devices(worker)),
+                    )
+                )
+                for device_id, device in zip(device_ids, worker.devices, strict=True):
+                    device_rows.append(DeviceRow(id=device_id, pool=worker.pool, worker=worker.name, key=device.key))
+            profiles.append(profile)
+        await fetch_for_all(self._connection, _SQL["add_profiles"], profile_rows)
+        await fetch_for_all(self._connection, _SQL["add_devices"], device_rows)
+        return profiles
+
+
+def _profile(worker: Worker, profile_id: int, device_ids: list[int]) -> Profile:
+    worker_id = number_for(worker.pool, worker.source, worker.name)
+    return Profile(
+        worker_id,
+        profile_id,
+        binary_copy.worker_fields(worker, worker_id, profile_id),
+        binary_copy.device_fields(worker, worker_id, device_ids),
+    )

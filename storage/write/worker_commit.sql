@@ -1,0 +1,33 @@
+-- name: add_profiles
+INSERT INTO worker_profiles ({columns}) SELECT * FROM {rows} ORDER BY id
+ON CONFLICT DO NOTHING;
+
+-- name: add_devices
+INSERT INTO devices ({columns}) SELECT * FROM {rows} ORDER BY id
+ON CONFLICT DO NOTHING;
+
+-- name: add_worker_samples
+INSERT INTO worker_samples ({columns}) SELECT * FROM {rows}
+ON CONFLICT DO NOTHING
+RETURNING time, worker_id;
+
+-- name: update_workers
+-- Rows come sorted by id, so that two writers cannot deadlock. A late sample leaves the latest one as it is.
+-- Returns how many of the rows' profiles exist.
+WITH sent AS (
+    SELECT * FROM {rows}
+), updated AS (
+    INSERT INTO workers AS old ({columns}) SELECT * FROM sent
+    ON CONFLICT (id) DO UPDATE SET
+        profile_id = CASE WHEN excluded.observed_at > old.observed_at
+            THEN excluded.profile_id ELSE old.profile_id END,
+        received_at = CASE WHEN excluded.observed_at > old.observed_at
+            THEN excluded.received_at ELSE old.received_at END,
+        sample = CASE WHEN excluded.observed_at > old.observed_at THEN excluded.sample ELSE old.sample END,
+        observed_at = greatest(excluded.observed_at, old.observed_at),
+        first_observed_at = least(excluded.first_observed_at, old.first_observed_at),
+        last_received_at = greatest(excluded.last_received_at, old.last_received_at),
+        stamp = excluded.stamp,
+        stamped_on = excluded.stamped_on
+)
+SELECT count(*) FROM worker_profiles WHERE id = ANY(ARRAY(SELECT profile_id FROM sent));
