@@ -29,9 +29,9 @@ class NoQuery(Struct):
 
 @cache
 def query_type(handler: BaseRouteHandler) -> type[Struct]:
-    """The Struct with which a handler annotates `params`."""
+    """The Struct with which a handler annotates `params`. One that reads them itself names it in its `opt`."""
     params = handler.parsed_fn_signature.parameters.get("params")
-    shape: type[Struct] = params.annotation if params else NoQuery
+    shape: type[Struct] = params.annotation if params else handler.opt.get("params", NoQuery)
     return shape
 
 
@@ -45,7 +45,7 @@ async def _now() -> datetime:
     return datetime.now(UTC)
 
 
-async def _params(request: GuardedRequest, now: Provided[datetime]) -> Any:
+async def read_params(request: GuardedRequest, now: Provided[datetime]) -> Any:
     """The query string. A `pool` that the token may not see is refused, and no filter means those that it may."""
     shape, grant = query_type(request.route_handler), request.auth
     params = parameters.parse(shape, request.scope["query_string"], now)
@@ -75,7 +75,7 @@ async def _poll(request: GuardedRequest, params: Provided[Any]) -> Poll:
 
 DEPENDENCIES = {
     "now": Provide(_now),
-    "params": Provide(_params),
+    "params": Provide(read_params),
     "visible_pools": Provide(_visible_pools),
     "services": Provide(_services),
     "store": Provide(_store),

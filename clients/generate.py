@@ -31,7 +31,7 @@ def python_files(document: Schema) -> dict[Path, str]:
         "replies.py": _replies({name: schemas[name] for name in replies}),
         # Other systems' formats pass through as they are.
         "inputs.py": _inputs({name: schemas[name] for name in inputs if name.endswith("Input")}),
-        "_ingest_routes.py": f'"""How to recognise and date the reports of each route. {_NOTICE}"""\n'
+        "_ingest_routes.py": f'"""What each ingest route takes. {_NOTICE}"""\n'
         f"from typing import Any\nINGEST_ROUTES: dict[str, dict[str, Any]] = {_ingest_routes(document)!r}",
         "_routes.py": _routes(operations, schemas, is_async=False),
         "_routes_async.py": _routes(operations, schemas, is_async=True),

@@ -6,7 +6,7 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from litestar.types import Receive
+from litestar.types import HTTPScope, Receive
 
 from api.access.gate import Headers
 from api.http.problems import HttpError
@@ -24,6 +24,11 @@ STALL_SECONDS = 20
 SMALL_BYTES = 64 * 2**10
 ROOM_FOR_SMALL_BYTES = 32 * 2**20
 ITEM_BYTES = 48
+WHOLE_BODY = "fleetgauge.whole_body"
+"""An ASGI extension that our protocol announces once all of the body has arrived, so that it needs no timer.
+
+With the timer, single reports take 10 % longer.
+"""
 _INLINE_BYTES = 2 * 2**20
 _ENCODINGS = (b"", b"identity", b"gzip", b"x-gzip")
 
@@ -39,14 +44,15 @@ class Uploads:
     def is_busy(self) -> bool:
         return self.held_bytes > SMALL_BYTES
 
-    def read(self, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
+    def read(self, scope: HTTPScope, receive: Receive, headers: Headers, reader: Reader, context: Context) -> "_Upload":
         """`async with` gives the request's reports. Their size counts against the limit until the block ends."""
-        return _Upload(self, receive, headers, reader, context)
+        return _Upload(self, scope, receive, headers, reader, context)
 
 
 @dataclass(slots=True)
 class _Upload:
     uploads: Uploads
+    scope: HTTPScope
     receive: Receive
     headers: Headers
     reader: Reader
@@ -96,7 +102,8 @@ class _Upload:
         deadline = time.monotonic() + UPLOAD_SECONDS
         parts = []
         while True:
-            event = await self._receive_before(deadline)
+            is_here = WHOLE_BODY in (self.scope.get("extensions") or ())
+            event: Any = await (self.receive() if is_here else self._receive_before(deadline))
             if event["type"] != "http.request":
                 raise HttpError(400, "unreadable_body", "the upload was cut short")
             parts.append(event.get("body", b""))

@@ -122,7 +122,7 @@ def test_an_upload_that_trickles_is_ended(monkeypatch):
         return {"type": "http.request", "body": b" ", "more_body": True}
 
     async def upload():
-        async with held.read(receive, {}, None, None):
+        async with held.read({}, receive, {}, None, None):
             pass
 
     monkeypatch.setattr(uploads, "UPLOAD_SECONDS", 0.2)

@@ -1,4 +1,4 @@
-"""How to recognise and date the reports of each route. Generated from openapi.json by clients/generate.py: do not edit."""
+"""What each ingest route takes. Generated from openapi.json by clients/generate.py: do not edit."""
 
 from typing import Any
 
