@@ -31,7 +31,7 @@ class Migration(NamedTuple):
     number: int
     name: str
     sql: str
-    python_step: Path | None
+    python_step: Path | None = None
     """A file of the same name, whose `run(connection)` follows the SQL. It has no checksum: it calls living code."""
 
     @property

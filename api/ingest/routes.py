@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 import msgspec
-from litestar import Response, Router, post
+from litestar import Response, Router
 from litestar.connection import ASGIConnection
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import ResponseSpec
@@ -59,7 +59,7 @@ class IngestQuery(Struct):
     ] = None
 
 
-class _QuickPost(post):
+class _IngestHandler(HTTPRouteHandler):
     async def authorize_connection(self, connection: ASGIConnection[Any, Any, Any, Any]) -> None:
         """Litestar would give each guard a copy of the handler, with which single reports take 6 % longer."""
         for guard in self.resolve_guards():
@@ -74,8 +74,9 @@ def _handler(source: str, route: IngestRoute) -> HTTPRouteHandler:
         refusals[problems.status_of(error)].inc()
         return problems.respond(request, error)
 
-    @_QuickPost(
+    @_IngestHandler(
         route.name,
+        http_method="POST",
         status_code=200,
         operation_id=f"ingest_{route.name.replace('/', '_')}",
         summary=route.summary,

@@ -68,7 +68,9 @@ def test_the_clients_own_rejections_have_codes(web):
         assert refusal(client.get_status).code is None
     notes = []
     splitter = Splitter(None, now(), warn=print, reject=lambda index, _, code: notes.append((index, code)))
-    assert list(splitter.of_stream(io.BytesIO(b'{"colour": "red"}\n{"name": "cut\n{"size": 1}'))) == []
+    assert (
+        list(splitter.of_stream(io.BufferedReader(io.BytesIO(b'{"colour": "red"}\n{"name": "cut\n{"size": 1}')))) == []
+    )
     assert notes == [(0, "wrong_route"), (1, "unreadable_report"), (2, "wrong_route")]
 
 

@@ -15,11 +15,13 @@ import psutil
 from tests.support.processes import DEADLINE_SECONDS, family_of, is_alive, kill_all, wait_until
 
 FLEETGAUGE = Path(sysconfig.get_path("scripts"), "fleetgauge")
+_TLS = httpx.create_ssl_context()  # Shared, since it is slow to make.
 
 
 def environment(**settings):
     """Our environment with these settings and no others: `stale_after="2s"` is FLEETGAUGE_STALE_AFTER."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("FLEETGAUGE_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of hundreds of processes would compile the source anew.
     return inherited | {
         f"FLEETGAUGE_{name.upper()}": str(value) for name, value in settings.items() if value is not None
     }
@@ -93,7 +95,7 @@ class Server:
         self.url, self.port = listening[1], int(listening[2])
         if self.http:
             self.http.close()
-        self.http = httpx.Client(base_url=self.url, timeout=DEADLINE_SECONDS, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=DEADLINE_SECONDS, trust_env=False, verify=_TLS)
         self._wait_until(lambda: len(self.workers) == self._worker_count, "its workers")
         self._wait_until(self.is_ready, "/readyz")
 

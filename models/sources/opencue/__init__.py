@@ -3,8 +3,7 @@
 from models.reading.batch import Reader
 from models.reading.registry import IngestRoute, Source, register
 from models.reading.signs import Sign
-from models.sources.opencue.binary import MESSAGES, REQUEST_FIELDS, Kind
-from models.sources.opencue.message import camel_case
+from models.sources.opencue.message import MESSAGES, REQUEST_FIELDS, Kind, camel_case
 from models.sources.opencue.reports import read_boot, read_completion, read_status
 
 __all__ = ["read_boot", "read_completion", "read_status"]

@@ -1,6 +1,6 @@
 """OpenCue's reports as binary protobuf, turned into what their JSON would hold."""
 
-from typing import Any, Literal
+from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
@@ -10,15 +10,8 @@ from opencue_proto import report_pb2
 from models import limits
 from models.errors import InputError, TooLargeError
 from models.records import JsonObject
+from models.sources.opencue.message import MESSAGES, REQUEST_FIELDS, Kind
 
-Kind = Literal["boot", "status", "completion"]
-
-MESSAGES: dict[Kind, str] = {"boot": "BootReport", "status": "HostReport", "completion": "FrameCompleteReport"}
-REQUEST_FIELDS: dict[Kind, str] = {
-    "boot": "boot_report",
-    "status": "host_report",
-    "completion": "frame_complete_report",
-}
 _UNREAD_FIELDS = ("children", "reserved_cores")
 # A message's own fields: its frames or tags, and a few more.
 _MOST_FIELDS = 2 * limits.FRAMES_PER_WORKER
@@ -40,13 +33,6 @@ _PROBES = GetMessages(
         )
     ]
 )
-
-
-def is_binary(body: bytes, declared: bool) -> bool:
-    """A report begins with its host's tag, a line feed, and holds control characters that no text does."""
-    if declared:
-        return not body.startswith((b"{", b"["))
-    return body.startswith(b"\n") and (b"\x08" in body or b"\x12" in body)
 
 
 def decode(body: bytes, expected: Kind) -> JsonObject:

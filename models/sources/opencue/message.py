@@ -1,11 +1,20 @@
 """One message of OpenCue's report.proto, read from protobuf JSON in either key spelling."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from models import limits
 from models.reading.fields import Fields
 from models.records import JsonObject
+
+Kind = Literal["boot", "status", "completion"]
+
+MESSAGES: dict[Kind, str] = {"boot": "BootReport", "status": "HostReport", "completion": "FrameCompleteReport"}
+REQUEST_FIELDS: dict[Kind, str] = {
+    "boot": "boot_report",
+    "status": "host_report",
+    "completion": "frame_complete_report",
+}
 
 CORE_POINTS = 100
 """What OpenCue counts for one core."""

@@ -8,10 +8,8 @@ from models.reading.documents import json_reports
 from models.reading.fields import Context, Fields, quoted
 from models.reading.wrong_route import misdirected, route_of
 from models.records import Attempt, JsonObject, Report, ReportedState, Resource, Worker
-from models.sources.opencue import binary
-from models.sources.opencue.binary import REQUEST_FIELDS, Kind
 from models.sources.opencue.frames import finished_frame, running_frames
-from models.sources.opencue.message import CORE_POINTS, GPU_KB, KIB, Message
+from models.sources.opencue.message import CORE_POINTS, GPU_KB, KIB, REQUEST_FIELDS, Kind, Message
 
 _EXPECTED: dict[Kind, str] = {
     "boot": "an OpenCue BootReport, which has a host and its core_info",
@@ -49,9 +47,19 @@ def read_completion(body: bytes, context: Context) -> Batch:
 
 
 def _read(kind: Kind, body: bytes, context: Context) -> Batch:
-    is_binary = binary.is_binary(body, context.is_protobuf)
-    documents = [binary.decode(body, kind)] if is_binary else json_reports(body)
-    return collect(documents, partial(_report, kind), context)
+    if not _is_binary(body, context.is_protobuf):
+        return collect(json_reports(body), partial(_report, kind), context)
+    # Only a process that is sent binary pays for loading protobuf and OpenCue's descriptors.
+    from models.sources.opencue import binary
+
+    return collect([binary.decode(body, kind)], partial(_report, kind), context)
+
+
+def _is_binary(body: bytes, declared: bool) -> bool:
+    """A report begins with its host's tag, a line feed, and holds control characters that no text does."""
+    if declared:
+        return not body.startswith((b"{", b"["))
+    return body.startswith(b"\n") and (b"\x08" in body or b"\x12" in body)
 
 
 def _report(kind: Kind, document: JsonObject, fields: Fields) -> Report:

@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bs4.dammit import UnicodeDammit
-
 _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
 _OPENING = re.compile(r'\{|\[\s*[{\[\]"]')
@@ -43,6 +41,8 @@ class Prose(NamedTuple):
 
 def to_text(body: bytes) -> str:
     """As the server reads it."""
+    from bs4.dammit import UnicodeDammit  # Here, since it is slow to load and many processes never need it.
+
     text = UnicodeDammit(body, user_encodings=[json.detect_encoding(body), "cp1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
