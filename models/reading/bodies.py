@@ -37,6 +37,8 @@ def to_text(body: bytes) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, without a BOM and with LF line ends."""
     from bs4.dammit import UnicodeDammit  # Here, since it is slow to load and many processes never need it.
 
+    if not body:
+        return ""  # The library would log it as undecodable.
     # The first that fits wins. A statistical detector takes UTF-8 with a terminal's colour codes for UTF-16.
     text = UnicodeDammit(body, user_encodings=[json.detect_encoding(body), "cp1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")

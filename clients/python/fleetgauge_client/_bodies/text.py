@@ -43,6 +43,8 @@ def to_text(body: bytes) -> str:
     """As the server reads it."""
     from bs4.dammit import UnicodeDammit  # Here, since it is slow to load and many processes never need it.
 
+    if not body:
+        return ""  # The library would log it as undecodable.
     text = UnicodeDammit(body, user_encodings=[json.detect_encoding(body), "cp1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
