@@ -22,6 +22,8 @@ async def redefine(connection: Connection, name: str, fill: Mapping[str, Mapping
     await check_alone(connection)
     await lock(connection, Lock.RETENTION)
     engine = await engines.in_use(connection)
+    if name not in (one.name for one in engine.aggregates):
+        raise StorageError(f"{name} is not an aggregate, so it cannot be redefined")
     await rebuild(connection, engine, engine.built_on(name), fill)
     root = engine.named(name).root
     holders = [root, *(one.name for one in engine.aggregates if one.source == root)]

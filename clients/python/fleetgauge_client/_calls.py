@@ -57,7 +57,7 @@ def seconds_of(duration: Duration) -> float:
         return duration
     try:
         return parse_timespan(duration)
-    except InvalidTimespan:
+    except (InvalidTimespan, OverflowError):
         raise FleetgaugeError(f"{duration!r} is not a duration such as 30s, 5m, 1h or 7d") from None
 
 

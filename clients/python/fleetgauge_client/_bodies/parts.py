@@ -100,7 +100,8 @@ class Splitter:
             raise FleetgaugeError(f"the gzip data is damaged or cut short: {error}") from None
 
     def _of_stream(self, raw: io.BufferedReader) -> Iterator[Part]:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        # A pipe may show only one byte yet, and no report begins with gzip's first.
+        stream = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(b"\x1f") else raw
         body = stream.read(_BLOCK_BYTES)
         if len(body) >= _BLOCK_BYTES and json.detect_encoding(body).startswith("utf-8"):
             start = text.to_text(body)

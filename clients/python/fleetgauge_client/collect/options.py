@@ -24,7 +24,7 @@ class Address(NamedTuple):
 def duration(text: str) -> float:
     try:
         seconds = parse_timespan(text)
-    except InvalidTimespan:
+    except (InvalidTimespan, OverflowError):
         raise ArgumentTypeError(f"{text!r} is not a duration such as 30s or 5m") from None
     if seconds > 86_400:
         raise ArgumentTypeError(f"{text!r} is longer than a day")
