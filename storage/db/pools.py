@@ -17,6 +17,7 @@ _WAIT_SECONDS = 10
 _GRACE_SECONDS = 2
 _CHECK_SECONDS = 5
 _WRITE_SECONDS = 120
+_BROKEN = (UnavailableError, asyncpg.InternalClientError)
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off; {PLAN_AFRESH}"
 
 
@@ -79,8 +80,8 @@ class ConnectionPool:
                     self._lent.add(connection)
                     try:
                         yield connection
-                    except (TimeoutError, CutShortError, asyncio.CancelledError):
-                        # Returning it to the pool would wait on a server that may never answer.
+                    except (TimeoutError, CutShortError, asyncio.CancelledError, *_BROKEN):
+                        # Returning it to the pool would use it again, or wait on a server that may never answer.
                         _terminate(connection)
                         raise
                     finally:
@@ -121,7 +122,7 @@ class ConnectionPool:
                     try:
                         yield connection
                     except Exception:
-                        await connection.execute("ROLLBACK")
+                        await _roll_back(connection)
                         raise
                     await connection.execute("COMMIT")
             except TimeoutError:
@@ -143,6 +144,14 @@ class ConnectionPool:
             raise OverloadedError(f"past the limit of {_WAIT_SECONDS} s of waiting for a connection") from None
         finally:
             self._waiting -= 1
+
+
+async def _roll_back(connection: Connection) -> None:
+    try:
+        await connection.execute("ROLLBACK")
+    except asyncpg.InterfaceError as error:
+        # The driver has read the server's last words, and has yet to see the socket close.
+        raise UnavailableError("the database is unavailable: the connection was lost") from error
 
 
 def _terminate(connection: Connection) -> None:

@@ -204,7 +204,7 @@ def test_a_sender_of_large_batches_is_sent_on_if_its_process_is_busy(start_serve
 @pytest.mark.parametrize(
     ("status", "query", "body"), [(200, "", b"[]"), (400, "?colour=red", b"{}"), (400, "", b"{"), (422, "", b"{}")]
 )
-def test_the_shortcut_and_the_router_answer_alike(any_server, status, query, body):
+def test_a_trailing_slash_changes_no_answer(any_server, status, query, body):
     direct, routed = (
         any_server.http.post(f"{path}{query}", content=body, headers={"X-Request-Id": "alike"})
         for path in ("/v1/ingest/workers", "/v1/ingest/workers/")
