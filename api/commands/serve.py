@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import os
 import socket
 import tempfile
@@ -16,6 +17,7 @@ from storage.db.upgrade import better_engine
 from storage.errors import UnusableEngineError
 
 _BACKLOG = 2048
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def register(subcommands: Subcommands) -> None:
@@ -34,6 +36,8 @@ def register(subcommands: Subcommands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    # Loading the app and serving requests make many objects and few cycles, so the collector need not look so often.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     settings = load_settings(host=arguments.host, port=arguments.port, workers=arguments.workers)
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(settings.host, settings.port))

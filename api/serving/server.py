@@ -27,13 +27,13 @@ _KEEP_ALIVE_SECONDS = 75
 _REQUEST_GRACE_SECONDS = 10
 _WORKER_GRACE_SECONDS = 20
 _STUCK_WORKER_SECONDS = 120
-_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def run(settings: Settings, listener: socket.socket, banner: str) -> None:
     """Serves on the listener until told to stop. Only the master returns."""
     master = os.getpid()
     allow_many()
+    gc.freeze()  # Collections then leave what is loaded alone, so the workers share its memory.
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": settings.workers,
@@ -114,9 +114,7 @@ class Worker(UvicornWorker):
 
     def run(self) -> None:
         threading.Thread(target=self._leave_with_master, name="master-watch", daemon=True).start()
-        # Requests make many short-lived tuples and few cycles, so the collector need not look so often.
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         super().run()
 
     def _leave_with_master(self) -> None:

@@ -14,11 +14,11 @@ DEADLINE_SECONDS = 120
 
 def wait_until(condition, what, seconds=DEADLINE_SECONDS):
     """Returns the first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > seconds:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited / 20, 0.25))  # Asking takes the cores from what is being waited for.
     return value
 
 
