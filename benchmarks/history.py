@@ -11,7 +11,7 @@ from benchmarks import readings, systems
 from benchmarks.figures import Table, ratio
 from benchmarks.readings import Report
 from benchmarks.systems import Fleetgauge, VictoriaMetrics
-from tests.support.clusters import fetch
+from tests.support.clusters import as_superuser, fetch
 
 _DAY = 86_400
 _WORKERS = 100
@@ -61,7 +61,7 @@ def fill(ours: Fleetgauge, sent: Sequence[Report]) -> None:
     ours.fill(sent)
     # Otherwise autovacuum and the checkpointer would still be at work while the question is timed.
     fetch(ours.url, "VACUUM ANALYZE")
-    fetch(ours.url, "CHECKPOINT")
+    fetch(as_superuser(ours.url), "CHECKPOINT")
 
 
 def asker(system: Fleetgauge | VictoriaMetrics, sent: Sequence[Report], start: int, end: int) -> Callable[[], float]:

@@ -10,7 +10,7 @@ import asyncpg
 from benchmarks import readings, systems
 from benchmarks.figures import Table, ratio
 from storage import schema
-from tests.support.clusters import ScratchCluster
+from tests.support.clusters import ScratchCluster, as_superuser
 
 _WORKERS = 2_000
 _INTERVAL = 15
@@ -68,7 +68,7 @@ def _measure(table: Table, rounds: int, reports: int, size: int, clients: int) -
 async def _copy_rate(cluster: ScratchCluster, filled_url: str, start: int, count: int) -> float:
     """The same rows, already in COPY's binary form, into the same tables over two connections, and nothing else."""
     tables = ("worker_samples", "device_samples")
-    source = await asyncpg.connect(filled_url)
+    source = await asyncpg.connect(as_superuser(filled_url))
     parts = []
     for second in range(start, start + count * _INTERVAL, _INTERVAL):
         parts.append({table: BytesIO() for table in tables})
