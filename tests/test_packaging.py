@@ -8,10 +8,12 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tests.support.processes import free_port
@@ -89,3 +91,15 @@ def test_every_dependency_is_pinned_to_a_version_that_it_allows():
         requirement = Requirement(text)
         pin = pins.get(canonicalize_name(requirement.name))
         assert pin and pin in requirement.specifier, f"{text}: run bash .ci/update-constraints"
+
+
+def test_every_pinned_package_installs_on_the_oldest_python():
+    """Debian 12 has 3.11.2, and some packages ask for a later patch release."""
+    oldest = PROJECT["project"]["requires-python"].removeprefix(">=")
+    pins = [Requirement(line) for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line]
+    installed = {canonicalize_name(one.name): one for one in metadata.distributions()}
+    checked = [
+        one for pin in pins if (one := installed.get(canonicalize_name(pin.name))) and one.version in pin.specifier
+    ]
+    assert len(checked) > len(pins) / 2
+    assert [one.name for one in checked if oldest not in SpecifierSet(one.metadata.get("Requires-Python", ""))] == []
