@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from api.commands import backup, serve, token, upgrade_engine
+from api.commands import backup, migrate, serve, token, upgrade_engine
 from api.commands.common import CommandError
 from storage.errors import StorageError
 
-COMMANDS = (serve, token, backup, upgrade_engine)
+COMMANDS = (serve, token, backup, migrate, upgrade_engine)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

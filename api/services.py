@@ -45,6 +45,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         replica_url=settings.replica_url.get_secret_value() if settings.replica_url else None,
         query_timeout=settings.query_timeout,
         refresh_interval=settings.refresh_interval,
+        stale_after=settings.stale_after,
         on_commit=metrics.COMMIT_SECONDS.observe,
     ) as store:
         grants = StoredGrants(store.state)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, DotEnvSettingsSource, EnvSettingsSource, SettingsConfigDict
 
 from models.units import parse_duration
@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     replica_url: SecretStr | None = None
     data_dir: Path | None = None
     pg_bin: Path | None = None
+    disk_size: Annotated[ByteSize, Field(gt=0)] | None = None
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8000

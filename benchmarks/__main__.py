@@ -7,17 +7,23 @@ from collections.abc import Callable
 
 import psutil
 
-from benchmarks import backfill, disk, history, ingest, live, readers, sizing
+from benchmarks import aged, attempts, backfill, disk, frames, history, ingest, live, past, readers, sizing
 from benchmarks.figures import Table
 from tests.support.engines import available_engines
 
 _BENCHMARKS: dict[str, Callable[[Table, argparse.Namespace], None]] = {
     "batches": lambda table, options: ingest.run_batches(table, options.rounds),
     "singles": lambda table, options: ingest.run_singles(table, options.rounds),
+    "frames": lambda table, options: frames.run(table, options.rounds),
     "history": lambda table, options: history.run_against_peer(table, options.rounds),
     "scale": lambda table, options: history.run_at_scale(table, options.rounds),
+    "label": lambda table, options: history.run_by_label(table, options.rounds),
+    "aged": lambda table, options: aged.run(table, options.rounds),
+    "past": lambda table, options: past.run(table, options.rounds),
+    "attempts": lambda table, options: attempts.run(table, options.rounds),
     "live": lambda table, options: live.run(table, options.rounds, options.minutes),
     "disk": lambda table, options: disk.run(table, options.rounds),
+    "frame-disk": lambda table, _: disk.run_frames(table),
     "readers": lambda table, options: readers.run(table, options.rounds, options.sample),
     "backfill": lambda table, _: backfill.run(table),
     "sizing": lambda table, _: sizing.run(table),

@@ -1,5 +1,6 @@
 """Bytes on disk for each GPU sample: a day of 800 GPUs sampled every 15 s."""
 
+import random
 import time
 from statistics import median
 
@@ -8,13 +9,17 @@ from benchmarks.figures import Table, ratio
 from benchmarks.systems import Fleetgauge
 from models.limits import LATEST_TIME
 from storage.upkeep import compaction, compression
-from tests.operations.common import run_upkeep
+from tests.operations.common import compress, run_upkeep
 from tests.support.clusters import fetch
 
 _DAY = 86_400
 _PAST_PATHS = ("/v1/capacity", "/v1/workers")  # Only the second reads the devices' samples.
 # Every table and index of the database, so that nothing can be left out.
 _SIZE = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND oid >= 16384"
+_FRAME_SIZES = {
+    "postgresql": "SELECT pg_total_relation_size('frame_samples'), count(*) FROM frame_samples",
+    "timescaledb": "SELECT hypertable_size('frame_samples'), count(*) FROM frame_samples",
+}
 
 
 def run(table: Table, rounds: int) -> None:
@@ -40,11 +45,39 @@ def run(table: Table, rounds: int) -> None:
             size = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             after_ms = [_ask_about_moments(ours, path, start + 1, rounds) for path in _PAST_PATHS]
             ours.check(sent)
-        result = f"{size:.1f} bytes ({raw:.0f} as written), {size / theirs:.1f} x VictoriaMetrics' {theirs:.1f}"
-        table.add("Disk per GPU sample, with indexes and slots", "at most 12 bytes", engine, result)
+        for state, target, amount in (("as written", 70, raw), ("compressed", 12, size)):
+            result = f"{amount:.1f} bytes, {amount / theirs:.1f} x VictoriaMetrics' {theirs:.1f}"
+            table.add(
+                f"Disk per GPU sample {state}, with indexes and aggregates", f"at most {target} bytes", engine, result
+            )
         for path, after, before in zip(_PAST_PATHS, after_ms, before_ms, strict=True):
             figure = f"`{path}?at=` in that day: time after compression to before"
             table.add(figure, "", engine, ratio(after, before, "ms"))
+
+
+def run_frames(table: Table) -> None:
+    """200 frames at a time, each of an hour and sampled every 10 s, for 12 hours."""
+    start, rng = int(time.time()) // _DAY * _DAY - 2 * _DAY, random.Random(0)
+    sent = [
+        {"id": f"{slot}-{seconds // 3600}", "observed_at": seconds, "rss_bytes": rng.randrange(10**6, 8 * 10**6) * 1024}
+        for seconds in range(start, start + _DAY // 2, 10)
+        for slot in range(200)
+    ]
+    for engine in table.engines:
+        with systems.postgresql(engine) as cluster, systems.fleetgauge(cluster) as ours:
+            ours.post("frames", sent)
+            query = _FRAME_SIZES[engine.removesuffix("-apache")]
+            [(raw, count)] = fetch(ours.url, query)
+            compress(ours.url)
+            [(size, _)] = fetch(ours.url, query)
+        if count != len(sent):
+            raise RuntimeError(f"{count} of {len(sent)} samples are stored")
+        table.add(
+            "Disk per frame sample",
+            "",
+            engine,
+            f"{raw / count:.0f} bytes as written, {size / count:.1f} once its day is over",
+        )
 
 
 def _ask_about_moments(ours: Fleetgauge, path: str, start: int, rounds: int) -> list[float]:

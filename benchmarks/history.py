@@ -1,40 +1,75 @@
-"""Thirty days of hourly utilization by pool, over HTTP."""
+"""Thirty days of utilization, and a day of capacity by label, over HTTP."""
 
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from math import isclose
 from statistics import fmean, median
+from typing import Any
 
 from benchmarks import readings, systems
 from benchmarks.figures import Table, ratio
 from benchmarks.readings import Report
 from benchmarks.systems import Fleetgauge, VictoriaMetrics
-from tests.support.clusters import as_superuser, fetch
+from tests.operations.common import compress
 
 _DAY = 86_400
 _WORKERS = 100
-_ASKS_PER_ROUND = 30
 
 
 def last_30_days() -> tuple[int, int]:
-    end = int(time.time()) // 3600 * 3600
+    end = int(time.time()) // _DAY * _DAY
     return end - 30 * _DAY, end
 
 
 def run_against_peer(table: Table, rounds: int) -> None:
     start, end = last_30_days()
-    sent = readings.reports(_WORKERS, start, 300, 30 * 288)
+    sparse, dense = (readings.reports(_WORKERS, start, every, 30 * _DAY // every) for every in (1800, 300))
     with systems.victoriametrics() as peer:
-        peer.fill(sent)
-        peer.check(sent)
+        peer.fill(sparse)
+        peer.check(sparse)
         for engine in table.engines:
-            with systems.postgresql(engine) as cluster, systems.fleetgauge(cluster) as ours:
-                fill(ours, sent)
-                ours_ms, peer_ms = alternate([asker(one, sent, start, end) for one in (ours, peer)], rounds)
-            figure = "30 days of hourly utilization, 800 GPUs: time to VictoriaMetrics'"
-            table.add(figure, "at most 1.0 x", engine, ratio(ours_ms, peer_ms, "ms"))
+            with systems.postgresql(engine) as cluster, ExitStack() as running:
+                ours, denser = (running.enter_context(systems.fleetgauge(cluster)) for _ in range(2))
+                fill(ours, sparse)
+                fill(denser, dense)
+                hourly = alternate([asker(one, sparse, start, end) for one in (ours, peer)], rounds)
+                filled: list[tuple[Any, list[Report]]] = [(ours, sparse), (peer, sparse), (denser, dense)]
+                daily = alternate([asker(one, sent, start, end, _DAY, "worker") for one, sent in filled], rounds)
+            for figure, target, times in (
+                ("30 days hourly by pool, 800 GPUs: time to VictoriaMetrics'", "at most 1.0 x", hourly),
+                ("30 days daily by worker: time to VictoriaMetrics'", "at most 4 x", daily[:2]),
+                ("Daily by worker with six times the samples", "no slower", (daily[2], daily[0])),
+            ):
+                table.add(figure, target, engine, ratio(times[0], times[1], "ms"))
+
+
+def run_by_label(table: Table, rounds: int) -> None:
+    """200 workers of one pool, of which half have the label."""
+    start = last_30_days()[1] - 2 * _DAY
+    sent = [
+        {"name": f"node-{worker}", "observed_at": seconds, "labels": {"rack": str(worker % 2)}, "cores": seconds % 64}
+        for seconds in range(start, start + _DAY, 300)
+        for worker in range(200)
+    ]
+    for engine in table.engines:
+        with systems.postgresql(engine) as cluster, systems.fleetgauge(cluster) as ours:
+            ours.post("workers", sent)
+            ours.settle()
+            compress(ours.url)
+            ours.rest()
+            # The extreme of a step takes the finest level, where the mean would take the hours.
+            day = f"/v1/capacity/history?start={start}&end={start + _DAY}&step=1h&stat=max"
+            if {point["workers"] for point in ours.http.get(f"{day}&label=rack=0").json()["series"][0]["points"]} != {
+                100
+            }:
+                raise RuntimeError("the label does not give its 100 workers")
+            questions = f"{day}&label=rack=0", f"{day}&group_by=worker"
+            by_label, by_worker = alternate([partial(milliseconds, ours, one) for one in questions], rounds, asks=5)
+        figure = "Capacity history by `label` on a compressed day: time to `group_by=worker`"
+        table.add(figure, "at most 2 x", engine, ratio(by_label, by_worker, "ms"))
 
 
 def run_at_scale(table: Table, rounds: int) -> None:
@@ -54,36 +89,45 @@ def run_at_scale(table: Table, rounds: int) -> None:
                 askers.append(asker(ours, sent, start, end))
             usual, longer, larger = alternate(askers, rounds)
         for name, times in (("the history", longer), ("the fleet", larger)):
-            table.add(f"The same with ten times {name}", "at most 1.5 x", engine, ratio(times, usual, "ms"))
+            table.add(f"Hourly by pool with ten times {name}", "at most 1.5 x", engine, ratio(times, usual, "ms"))
 
 
 def fill(ours: Fleetgauge, sent: Sequence[Report]) -> None:
+    """Up to the state in which a server leaves its old days."""
     ours.fill(sent)
-    # Otherwise autovacuum and the checkpointer would still be at work while the question is timed.
-    fetch(ours.url, "VACUUM ANALYZE")
-    fetch(as_superuser(ours.url), "CHECKPOINT")
+    compress(ours.url)
+    ours.rest()
 
 
-def asker(system: Fleetgauge | VictoriaMetrics, sent: Sequence[Report], start: int, end: int) -> Callable[[], float]:
+def asker(
+    system: Fleetgauge | VictoriaMetrics,
+    sent: Sequence[Report],
+    start: int,
+    end: int,
+    step: int = 3600,
+    key: str = "pool",
+) -> Callable[[], float]:
     """Checks the system's answer against the readings. The result asks again, and gives the milliseconds."""
-    question = system.hourly_question(start, end)
+    question = system.load_question(start, end, step, key)
     loads = defaultdict(list)
     for report in sent:
         if report.seconds >= start:
-            loads[report.pool, (report.seconds - start) // 3600].append(report.variant.mean_load)
-    answer = system.hourly_answer(system.http.get(question).raise_for_status().json())
-    if answer.keys() != loads.keys() or not all(isclose(answer[key], fmean(loads[key]), rel_tol=1e-6) for key in loads):
+            group = report.pool if key == "pool" else report.name
+            loads[group, (report.seconds - start) // step].append(report.variant.mean_load)
+    answer = system.load_answer(system.http.get(question).raise_for_status().json(), key)
+    if answer.keys() != loads.keys() or not all(isclose(answer[one], fmean(loads[one]), rel_tol=1e-6) for one in loads):
         raise RuntimeError(f"{type(system).__name__} gives a wrong answer to {question}")
-    return lambda: milliseconds(system, question)
+    return partial(milliseconds, system, question)
 
 
 def milliseconds(system: systems.System, question: str) -> float:
+    """Until a client that accepts gzip has decoded the reply."""
     began = time.perf_counter()
-    system.http.get(question, headers={"Accept-Encoding": "identity"}).raise_for_status()
+    system.http.get(question).raise_for_status().json()
     return (time.perf_counter() - began) * 1000
 
 
-def alternate(askers: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
+def alternate(askers: Sequence[Callable[[], float]], rounds: int, asks: int = 30) -> list[list[float]]:
     """For each asker, its median in each round."""
-    medians = [[median(ask() for _ in range(_ASKS_PER_ROUND)) for ask in askers] for _ in range(rounds)]
+    medians = [[median(ask() for _ in range(asks)) for ask in askers] for _ in range(rounds)]
     return [list(column) for column in zip(*medians, strict=True)]

@@ -20,7 +20,7 @@ def run_batches(table: Table, rounds: int) -> None:
     rates = _measure(table, rounds, reports=120_000, size=500, clients=4)
     for engine in table.engines:
         for figure, target, peer in (
-            ("InfluxDB", "at least 1.0 x", "influxdb"),
+            ("InfluxDB", "at least 1.5 x", "influxdb"),
             ("bare COPY", "", f"copy {engine}"),
             ("VictoriaMetrics", "", "victoriametrics"),
         ):

@@ -33,6 +33,10 @@ class Report(NamedTuple):
     def pool(self) -> str:
         return f"pool-{self.worker % POOLS}"
 
+    @property
+    def name(self) -> str:
+        return f"node-{self.worker:05}"
+
 
 def reports(workers: int, start: int, interval: int, rounds: int) -> list[Report]:
     """Each worker's report in each round, from an epoch second on."""

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -12,16 +13,23 @@ from statistics import fmean
 from typing import Any
 
 import httpx
+import msgspec
 
 from benchmarks import load, readings
 from benchmarks.readings import GPUS, Report
-from tests.support.clusters import ScratchCluster, fetch
+from tests.operations.common import EACH_READING
+from tests.support.clusters import ScratchCluster, as_superuser, fetch
+from tests.support.manual import ROOT
 from tests.support.processes import free_port, wait_until
-from tests.support.servers import Server
+from tests.support.servers import FLEETGAUGE, Server
 
 # What timescaledb-tune would choose for a machine of 8 GiB. Durability is untouched.
 POSTGRESQL_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "4GB", "min_wal_size": "512MB", "wal_buffers": "16MB"}
-HourlyLoad = dict[tuple[str, int], float]
+RELEASE = "2acf39a"
+"""The commit of release 0.2.0. On TimescaleDB Community it needs a superuser."""
+_LOADS = ", ".join(f"load_{position}" for position in range(GPUS))
+MeanLoads = dict[tuple[str, int], float]
+"""By group, and the number of the step."""
 
 
 class System:
@@ -81,26 +89,36 @@ class Fleetgauge(System):
     def settle(self) -> None:
         self.http.post("/v1/refresh").raise_for_status()
 
+    def post(self, route: str, reports: Sequence[Any]) -> None:
+        bodies = (msgspec.json.encode(reports[first : first + 500]) for first in range(0, len(reports), 500))
+        load.post_all(self.port, (load.request(f"/v1/ingest/{route}", body) for body in bodies), 4)
+
+    def rest(self) -> None:
+        """Otherwise autovacuum and the checkpointer would still be at work while a question is timed."""
+        self.settle()
+        fetch(self.url, "VACUUM ANALYZE")
+        fetch(as_superuser(self.url), "CHECKPOINT")
+
     def stored(self, start: int, end: int) -> tuple[int, float]:
         [(count, mean, of_slots)] = fetch(
             self.url,
             "SELECT sum(count)::bigint, sum(count * mean) / sum(count), avg(mean) FROM ("
-            "SELECT count(*), avg(load) AS mean FROM device_samples "
-            "GROUP BY device_id, date_bin('5 minutes', time, '2000-01-03Z')) slots",
+            f"SELECT count(*), avg((ARRAY[{_LOADS}])[position + 1]) AS mean FROM {EACH_READING} "
+            "GROUP BY g.device_id, date_bin('5 minutes', time, '2000-01-03Z')) slots",
         )
         [series] = self.get("/v1/gpu/utilization", start=start, end=end, step="all")["series"]
         if not isclose(series["points"][0]["utilization_percent"], of_slots, rel_tol=1e-6):
             raise RuntimeError(f"the aggregates give {series}, and the samples {of_slots}")
         return count, mean
 
-    def hourly_question(self, start: int, end: int) -> str:
-        return f"/v1/gpu/utilization?start={start}&end={end}&step=1h&group_by=pool"
+    def load_question(self, start: int, end: int, step: int, key: str) -> str:
+        return f"/v1/gpu/utilization?start={start}&end={end}&step={step}s&group_by={key}&fields=utilization_percent"
 
-    def hourly_answer(self, reply: Any) -> HourlyLoad:
+    def load_answer(self, reply: Any, key: str) -> MeanLoads:
         return {
-            (series["key"]["pool"], hour): point["utilization_percent"]
+            (series["key"][key], step): point["utilization_percent"]
             for series in reply["series"]
-            for hour, point in enumerate(series["points"])
+            for step, point in enumerate(series["points"])
         }
 
 
@@ -131,15 +149,15 @@ class VictoriaMetrics(System):
         count = total("count_over_time")
         return int(count), total("sum_over_time") / (count or 1)
 
-    def hourly_question(self, start: int, end: int) -> str:
-        query = "avg by (pool) (avg_over_time(gpu_load[1h]))"
-        return f"/api/v1/query_range?query={query}&start={start + 3600}&end={end}&step=3600&nocache=1"
+    def load_question(self, start: int, end: int, step: int, key: str) -> str:
+        query = f"avg by ({key}) (avg_over_time(gpu_load[{step}s]))"
+        return f"/api/v1/query_range?query={query}&start={start + step}&end={end}&step={step}&nocache=1"
 
-    def hourly_answer(self, reply: Any) -> HourlyLoad:
+    def load_answer(self, reply: Any, key: str) -> MeanLoads:
         return {
-            (series["metric"]["pool"], hour): float(value)
+            (series["metric"][key], step): float(value)
             for series in reply["data"]["result"]
-            for hour, (_, value) in enumerate(series["values"])
+            for step, (_, value) in enumerate(series["values"])
         }
 
 
@@ -150,11 +168,30 @@ def postgresql(engine: str) -> Iterator[ScratchCluster]:
 
 
 @contextmanager
-def fleetgauge(cluster: ScratchCluster, workers: int = 2) -> Iterator[Fleetgauge]:
+def fleetgauge(cluster: ScratchCluster, *, is_release: bool = False) -> Iterator[Fleetgauge]:
+    """On a new database."""
     url = cluster.create_database()
-    with Server(url, workers) as server:
-        yield Fleetgauge(server)
+    with serving(as_superuser(url) if is_release else url, is_release=is_release) as ours:
+        yield ours
     cluster.drop_database(url)
+
+
+@contextmanager
+def serving(url: str, *, is_release: bool = False) -> Iterator[Fleetgauge]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = _release_command(Path(folder)) if is_release else FLEETGAUGE
+        with Server(url, 2, command=command) as server:
+            yield Fleetgauge(server)
+
+
+def _release_command(folder: Path) -> Path:
+    """The release's own code, from this checkout's history, with this environment's libraries."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    command = folder / "fleetgauge"  # A script's own folder comes first among its imports.
+    command.write_text(f"#!{sys.executable}\nfrom api.cli import main\nraise SystemExit(main())\n")
+    command.chmod(0o755)
+    return command
 
 
 @contextmanager

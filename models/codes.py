@@ -47,6 +47,7 @@ WarningCode = Literal[
     "unknown_key",
     "line_ignored",
     "clock_ahead",
+    "label_restless",
 ]
 
 

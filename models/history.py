@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from typing import Annotated, Any, Literal, get_type_hints
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
 
 from models.records import Cores, Demand, Disk, GpuMemory, Gpus, Memory
 from models.replies import GroupKey
@@ -25,6 +26,17 @@ class Question(Struct, frozen=True, kw_only=True):
     filters: Mapping[str, Among[Any]] = {}
     label: Labels | None = None
     stat: Stat = "mean"
+    fields: frozenset[str] | None = None
+    """The keys wanted in each point, if not all."""
+
+    def point_shape(self, whole: type[Struct]) -> type[Struct]:
+        return whole if self.fields is None else _narrowed(whole, self.fields)
+
+
+@lru_cache(maxsize=256)
+def _narrowed(whole: type[Struct], fields: frozenset[str]) -> type[Struct]:
+    kept = [(name, hint) for name, hint in get_type_hints(whole).items() if name in {"time", "partial", *fields}]
+    return defstruct(whole.__name__, kept, gc=False)
 
 
 class History(Struct):
@@ -33,7 +45,7 @@ class History(Struct):
     step_seconds: Annotated[int | None, Meta(description="Null where steps differ in length.")]
 
 
-class CapacityPoint(Struct, kw_only=True, gc=False):
+class CapacityPoint(Struct, gc=False):
     """Capacity in one step: by default the mean over its 5-minute slots of the sum over workers."""
 
     time: _Time

@@ -218,6 +218,16 @@ class Status(Struct, kw_only=True):
     stale_after_seconds: Annotated[float, Meta(description="How long a worker may be silent and still count.")]
     samples_since: Annotated[datetime | None, Meta(description="With retention on, where the raw samples begin.")]
     demo: Annotated[bool, Meta(description="True if all the data is simulated.")]
+    database_bytes: Annotated[
+        int | None, Meta(description="The database's size on disk, measured every 10 minutes. Its log is not counted.")
+    ]
+    database_growth_bytes_per_day: Annotated[
+        int | None, Meta(description="How much it grew in the last day. Null in its first two hours; may be negative.")
+    ]
+    database_free_bytes: Annotated[
+        int | None,
+        Meta(description="`FLEETGAUGE_DISK_SIZE` less its size, else what is free on the embedded database's disk."),
+    ]
 
 
 class Health(Struct):

@@ -1,7 +1,6 @@
 """Times, durations and sizes as people write them. Each parser raises ValueError with advice."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 
@@ -31,9 +30,11 @@ def from_epoch(number: float) -> datetime:
 def parse_time(text: str, now: datetime, zone: tzinfo = UTC) -> datetime:
     """Read a time into UTC; one without a zone is taken to be in `zone`."""
     if text.endswith("Z"):
-        with suppress(ValueError):
+        try:
             if (time := datetime.fromisoformat(text)).tzinfo:
                 return time
+        except ValueError:
+            pass
     text = text.strip()
     if _NUMBER.fullmatch(text):
         return from_epoch(float(text))

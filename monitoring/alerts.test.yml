@@ -118,3 +118,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pool: lab}
             exp_annotations: {summary: "Tasks wait in the pool lab, and none runs."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'fleetgauge_database_free_bytes{job="tight"}', values: 13000000000x70}
+      - {series: 'fleetgauge_database_growth_bytes_per_day{job="tight"}', values: 1000000000x70}
+      - {series: 'fleetgauge_database_free_bytes{job="roomy"}', values: 15000000000x70}
+      - {series: 'fleetgauge_database_growth_bytes_per_day{job="roomy"}', values: 1000000000x70}
+      - {series: 'fleetgauge_database_growth_bytes_per_day{job="unknown"}', values: 1000000000x70}
+      - {series: 'fleetgauge_database_growth_bytes_per_day{job="small"}', values: 1000x70}
+    alert_rule_test:
+      - alertname: FleetgaugeDiskFills
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tight}
+            exp_annotations: {summary: "At its present growth, the database fills its disk within two weeks."}
+      - alertname: FleetgaugeDiskUnwatched
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: unknown}
+            exp_annotations: {summary: "The database grows by over 100 MB a day, and the size of its disk is not known."}

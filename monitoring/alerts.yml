@@ -13,6 +13,20 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: The database of a Fleetgauge server cannot take reports.}
+      - alert: FleetgaugeDiskFills
+        expr: |
+          min by (job) (fleetgauge_database_free_bytes)
+            <= 14 * clamp_min(max by (job) (fleetgauge_database_growth_bytes_per_day), 0)
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "At its present growth, the database fills its disk within two weeks."}
+      - alert: FleetgaugeDiskUnwatched
+        expr: |
+          max by (job) (fleetgauge_database_growth_bytes_per_day) > 100e6
+            unless max by (job) (fleetgauge_database_free_bytes)
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "The database grows by over 100 MB a day, and the size of its disk is not known."}
       - alert: FleetgaugeHistoryLags
         expr: max by (job) (fleetgauge_aggregate_lag_seconds) > 300
         for: 15m

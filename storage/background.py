@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from storage.db.pools import ConnectionPool
 from storage.errors import StorageError
 from storage.store import Store
 from storage.upkeep.compaction import compact
 from storage.upkeep.compression import COMPRESS_AFTER, compress
+from storage.upkeep.growth import note_size
 from storage.upkeep.retention import expire
 
 _log = logging.getLogger(__name__)
 _PROBE_SECONDS = 2
 _REFRESH_POLL_SECONDS = 1
+_BOOKING_SECONDS = 60
 _UPKEEP_SECONDS = 600
 
 
@@ -28,7 +29,8 @@ def background_work(store: Store, retention: timedelta | None) -> Iterator[None]
             ("database watch", store.abandon_if_silent, _PROBE_SECONDS),
             ("refresh", store.refresher.refresh_recent, _REFRESH_POLL_SECONDS),
             ("backfill refresh", store.refresher.refresh_backfill, _REFRESH_POLL_SECONDS),
-            ("upkeep", partial(_keep_small, store.background, retention), _UPKEEP_SECONDS),
+            ("upkeep", partial(_keep_small, store, retention), _UPKEEP_SECONDS),
+            ("booking", partial(store.booker.book, timedelta(seconds=_BOOKING_SECONDS)), _BOOKING_SECONDS),
         )
     ]
     try:
@@ -38,7 +40,10 @@ def background_work(store: Store, retention: timedelta | None) -> Iterator[None]
             task.cancel()
 
 
-async def _keep_small(connections: ConnectionPool, retention: timedelta | None) -> None:
+async def _keep_small(store: Store, retention: timedelta | None) -> None:
+    connections = store.background
+    await store.booker.unbook_running()
+    await note_size(connections)
     if retention:
         await expire(connections, datetime.now(UTC) - retention)
     await compress(connections, datetime.now(UTC) - COMPRESS_AFTER)

@@ -15,4 +15,8 @@ def number_for(*names: str) -> int:
 
 
 def uuid_for(*names: str) -> UUID:
-    return UUID(bytes=blake2b("\0".join(names).encode(), digest_size=16).digest())
+    return UUID(bytes=uuid_bytes_for(*names))
+
+
+def uuid_bytes_for(*names: str) -> bytes:
+    return blake2b("\0".join(names).encode(), digest_size=16).digest()

@@ -4,14 +4,15 @@ schema.sql shows the schema that they lead to.
 """
 
 import hashlib
+import math
 import runpy
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import asyncpg
 
-from storage.db import engines
+from storage.db import backlog, engines
 from storage.db.database import Connection, connect, durable_transaction
 from storage.db.locks import Lock, lock
 from storage.errors import StorageError
@@ -32,7 +33,15 @@ class Migration(NamedTuple):
     name: str
     sql: str
     python_step: Path | None = None
-    """A file of the same name, whose `run(connection)` follows the SQL. It has no checksum: it calls living code."""
+    """A file of the same name. It has no checksum: it calls living code.
+
+    Its `run(connection)` follows the SQL. Its `room(connection)` gives the bytes of disk that the migration needs, and
+    must work on every earlier release's schema. Either may be absent.
+    """
+
+    async def call(self, function: str, connection: Connection) -> Any:
+        found = runpy.run_path(str(self.python_step)).get(function) if self.python_step else None
+        return await found(connection) if found else None
 
     @property
     def sha256(self) -> str:
@@ -47,17 +56,34 @@ def migrations() -> list[Migration]:
     ]
 
 
-async def prepare(url: str) -> str:
-    """Bring the schema up to date, and return the name of the engine."""
+async def prepare(url: str, tell: Callable[[str], None] = lambda _: None) -> str:
+    """Bring the schema up to date, and return the name of the engine. `tell` hears how an upgrade is going."""
     async with connect(url) as connection:
         async with durable_transaction(connection):
             await lock(connection, Lock.SCHEMA)
+            if announcement := await describe_upgrade(connection):
+                tell(announcement)
             await migrate(connection)
             # Transaction ids restored from another server would make every row look changed for ever.
             await connection.execute("UPDATE workers SET stamp = DEFAULT WHERE stamp > pg_current_xact_id()")
+        await backlog.work_off(connection, tell)
         engine = await engines.in_use(connection)
         await engine.prime(connection)
         return engine.name
+
+
+async def describe_upgrade(connection: Connection) -> str | None:
+    """What migrating an earlier release's database would take, if it is one. Changes nothing."""
+    applied = await applied_migrations(connection)
+    pending = [one for one in migrations() if one.number not in applied]
+    if not applied or not pending:
+        return None
+    await _check_openable(connection, applied)
+    room = sum([await one.call("room", connection) or 0 for one in pending])
+    return (
+        f"The schema goes from version {max(applied)} to {pending[-1].number}. That needs up to about "
+        f"{math.ceil(room / 10**6):,} MB of free disk, besides the write-ahead log."
+    )
 
 
 async def migrate(connection: Connection, up_to: int | None = None) -> None:
@@ -91,12 +117,16 @@ async def _check_server(connection: Connection) -> None:
         raise StorageError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
 
 
+async def _check_openable(connection: Connection, applied: Collection[int]) -> None:
+    check_known(applied, "the database")
+    await engines.check_offered(connection)  # Before any DDL, which would call on the missing extension.
+    if recorded := await connection.fetchval("SELECT engine FROM installation"):
+        await engines.check_usable(connection, recorded)
+
+
 async def _apply(connection: Connection, wanted: list[Migration]) -> None:
     if applied := await applied_migrations(connection):
-        check_known(applied, "the database")
-        await engines.check_offered(connection)  # Before any DDL, which would call on the missing extension.
-        if recorded := await connection.fetchval("SELECT engine FROM installation"):
-            await engines.check_usable(connection, recorded)
+        await _check_openable(connection, applied)
     await connection.execute(_LEDGER)
     for migration in wanted:
         if migration.number not in applied:
@@ -104,8 +134,7 @@ async def _apply(connection: Connection, wanted: list[Migration]) -> None:
             await connection.execute(migration.sql)
             # At once, since a later migration may build on the series that this one defines.
             await engines.provision(connection)
-            if migration.python_step:
-                await runpy.run_path(str(migration.python_step))["run"](connection)
+            await migration.call("run", connection)
             await connection.execute(
                 "INSERT INTO migrations (number, name, sha256) VALUES ($1, $2, $3)",
                 *(migration.number, migration.name, migration.sha256),

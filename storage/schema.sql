@@ -48,7 +48,12 @@ CREATE TABLE worker_profiles (
     kind text NOT NULL,
     unified_memory boolean NOT NULL,
     labels jsonb NOT NULL,
-    devices jsonb NOT NULL
+    devices jsonb NOT NULL,
+    -- Every sample with this profile lies between them.
+    used_from timestamptz NOT NULL,
+    used_until timestamptz NOT NULL,
+    -- While a deletion looks for samples that still use it. A writer has to store it again before it may.
+    is_doomed boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE devices (
@@ -58,6 +63,16 @@ CREATE TABLE devices (
     key text COLLATE "C" NOT NULL
 );
 CREATE INDEX devices_by_worker ON devices (worker);
+
+-- Which device each position of a row of `device_samples` stands for.
+CREATE TABLE device_groups (
+    id bigint,
+    device_id bigint NOT NULL,
+    position integer,
+    vendor text COLLATE "C",
+    model text COLLATE "C",
+    PRIMARY KEY (id, position)
+);
 
 -- One row a report. Those of `ingest/devices` have the source 'readings' and no resources.
 CREATE TABLE worker_samples (
@@ -83,7 +98,9 @@ CREATE TABLE worker_samples (
 CREATE UNIQUE INDEX worker_samples_identity ON worker_samples (worker_id, time);
 CREATE INDEX worker_samples_by_time ON worker_samples (time);
 
--- A reading (with `worker_id`, its reporter) or a hold (with `attempt_id`, and `holder`: [project, user]).
+-- Readings (with `worker_id`, their reporter) or a hold (with `attempt_id`, and `holder`: [project, user]).
+-- If `device_id` is the id of a group, the row has the readings of its devices in the numbered columns; see
+-- storage/reading_rows.py. Otherwise it is about one device: a hold, or a reading from before there were groups.
 -- It needs no key: a row is written only with a new worker sample or frame sample.
 CREATE TABLE device_samples (
     time timestamptz NOT NULL,
@@ -103,7 +120,20 @@ CREATE TABLE device_samples (
     attempt_id uuid,
     holder text[] COLLATE "C",
     -- Whether the sender says that the device is allocated. If so, `memory_allocated` is above 0 too.
-    allocated boolean
+    allocated boolean,
+    allocated_0 boolean, allocated_1 boolean, allocated_2 boolean, allocated_3 boolean,
+    allocated_4 boolean, allocated_5 boolean, allocated_6 boolean, allocated_7 boolean,
+    load_0 real, load_1 real, load_2 real, load_3 real,
+    load_4 real, load_5 real, load_6 real, load_7 real,
+    temperature_0 real, temperature_1 real, temperature_2 real, temperature_3 real,
+    temperature_4 real, temperature_5 real, temperature_6 real, temperature_7 real,
+    deciwatts_0 integer, deciwatts_1 integer, deciwatts_2 integer, deciwatts_3 integer,
+    deciwatts_4 integer, deciwatts_5 integer, deciwatts_6 integer, deciwatts_7 integer,
+    memory_used_0 real, memory_used_1 real, memory_used_2 real, memory_used_3 real,
+    memory_used_4 real, memory_used_5 real, memory_used_6 real, memory_used_7 real,
+    memory_total_0 real, memory_total_1 real, memory_total_2 real, memory_total_3 real,
+    memory_total_4 real, memory_total_5 real, memory_total_6 real, memory_total_7 real,
+    exact bytea
 );
 CREATE INDEX device_samples_by_time ON device_samples (time);
 
@@ -165,7 +195,11 @@ CREATE TABLE attempts (
     -- How its samples described it, in case the completion that replaced that is deleted.
     while_open jsonb,
     -- Null where it is simply the reach of the first sample to the last, as it nearly always is.
-    reach tstzmultirange
+    reach tstzmultirange,
+    -- Whole days that hold all of its samples, so that finding them takes no look at every chunk. Null if unknown.
+    sampled tstzrange DEFAULT 'empty',
+    -- Set while usage counts it from `lost_slices`, to the days in which those lie.
+    booked tstzrange
 );
 CREATE INDEX attempts_newest ON attempts (filed_at, id);
 CREATE INDEX attempts_by_pool ON attempts (pool, filed_at);
@@ -173,14 +207,50 @@ CREATE INDEX attempts_by_worker ON attempts (worker, filed_at);
 CREATE INDEX attempts_by_project ON attempts (project, filed_at) WHERE project IS NOT NULL;
 CREATE INDEX attempts_by_user ON attempts (user_name, filed_at) WHERE user_name IS NOT NULL;
 CREATE INDEX attempts_open ON attempts (filed_at) WHERE outcome IS NULL;
+CREATE INDEX attempts_by_name ON attempts (name, filed_at) WHERE name IS NOT NULL;
+CREATE INDEX attempts_by_source ON attempts (source, filed_at);
+CREATE INDEX attempts_by_outcome ON attempts (outcome, filed_at) WHERE outcome <> 'succeeded';
+CREATE INDEX attempts_unbooked ON attempts (filed_at) WHERE outcome IS NULL AND booked IS NULL;
 CREATE INDEX attempts_by_lineage ON attempts (lineage) WHERE lineage IS NOT NULL;
+
+-- The attempts that were sampled lately. Where `is_ahead`, the times and peaks here are newer than those in `attempts`.
+-- Only the key is indexed and pages start half empty, so updates stay HOT.
+CREATE TABLE sightings (
+    id uuid PRIMARY KEY,
+    -- A hash of the latest sample's day and of how it described the attempt. Null matches no sample.
+    description bigint,
+    first_observed_at timestamptz NOT NULL,
+    observed_at timestamptz NOT NULL,
+    received_at timestamptz NOT NULL,
+    peak_rss_bytes bigint,
+    peak_gpu_memory_bytes bigint,
+    is_ahead boolean NOT NULL DEFAULT false
+) WITH (fillfactor = 50);
+
+-- Its caller holds the locks of these sightings.
+CREATE FUNCTION catch_up_with_sightings(ids uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE attempts a SET (observed_at, received_at, peak_rss_bytes, peak_gpu_memory_bytes) =
+        (s.observed_at, s.received_at, s.peak_rss_bytes, s.peak_gpu_memory_bytes)
+    FROM sightings s WHERE s.id = ANY(ids) AND s.is_ahead AND a.id = s.id AND a.outcome IS NULL;
+END $$;
+
+CREATE VIEW current_attempts AS
+SELECT a.id, filed_at, a.first_observed_at, coalesce(s.observed_at, a.observed_at) AS observed_at,
+    coalesce(s.received_at, a.received_at) AS received_at,
+    pool, source, source_id, lineage, worker, project, user_name, name, part, outcome, exit_code,
+    started_at, ended_at, wall_seconds, cpu_seconds, cores, gpus, devices,
+    coalesce(s.peak_rss_bytes, a.peak_rss_bytes) AS peak_rss_bytes,
+    coalesce(s.peak_gpu_memory_bytes, a.peak_gpu_memory_bytes) AS peak_gpu_memory_bytes,
+    details, while_open, reach, sampled, booked
+FROM attempts a LEFT JOIN sightings s ON s.id = a.id AND s.is_ahead AND a.outcome IS NULL;
 
 -- Rust RQD revises a frame's start, and with it the attempt's id. An open attempt then gives way to the one
 -- that began at about the same time and ran on, but not to a try that had ended before it began.
 CREATE VIEW attempt_successors AS
 SELECT early.id, late.id AS successor_id
-FROM attempts early
-JOIN attempts late ON late.lineage = early.lineage AND late.id <> early.id
+FROM current_attempts early
+JOIN current_attempts late ON late.lineage = early.lineage AND late.id <> early.id
 WHERE early.outcome IS NULL
   AND coalesce(abs(extract(epoch FROM early.started_at - late.started_at)) <= 30, true)
   AND CASE
@@ -191,9 +261,9 @@ WHERE early.outcome IS NULL
   END;
 
 CREATE VIEW distinct_attempts AS
-SELECT * FROM attempts
+SELECT * FROM current_attempts a
 WHERE outcome IS NOT NULL OR lineage IS NULL
-   OR NOT EXISTS (SELECT FROM attempt_successors WHERE attempt_successors.id = attempts.id OFFSET 0);
+   OR NOT EXISTS (SELECT FROM attempt_successors WHERE attempt_successors.id = a.id OFFSET 0);
 
 CREATE TABLE frame_samples (
     time timestamptz NOT NULL,
@@ -228,6 +298,35 @@ CREATE TABLE usage_slices (
     ending_quarter smallint
 );
 CREATE INDEX usage_slices_by_time ON usage_slices (time);
+
+-- The stretches of time that an open attempt counts for in usage.
+CREATE VIEW unfinished_stretches AS
+SELECT id, booked, observed_at, pool, source, project, user_name, cores, gpus,
+    greatest(lower(stretch), filed_at) AS since, upper(stretch) - longest_gap() AS until
+FROM distinct_attempts,
+    unnest(coalesce(reach, reach_of(first_observed_at, observed_at)) + reach_of(filed_at, filed_at)) stretch
+WHERE outcome IS NULL AND filed_at < observed_at;
+
+-- Those stretches of the attempts that have long been lost, cut at UTC days. See storage/upkeep/booking.py.
+CREATE TABLE lost_slices (
+    time timestamptz NOT NULL,
+    attempt_id uuid NOT NULL,
+    since timestamptz NOT NULL,
+    until timestamptz NOT NULL,
+    pool text COLLATE "C" NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    project text COLLATE "C",
+    user_name text COLLATE "C",
+    cores float8,
+    gpus float8
+);
+CREATE INDEX lost_slices_by_time ON lost_slices (time);
+
+-- The size of the database in each hour of the last weeks.
+CREATE TABLE sizes (
+    hour timestamptz PRIMARY KEY,
+    bytes bigint NOT NULL
+);
 
 CREATE TABLE tokens (
     name text COLLATE "C" PRIMARY KEY,
@@ -278,6 +377,22 @@ SELECT time_bucket('5 minutes', time) AS time, pool, source,
 FROM worker_slots
 GROUP BY 1, 2, 3;
 
+CREATE VIEW worker_hours AS
+SELECT time_bucket('1 hour', time) AS time, pool, source, worker_id,
+    sum(workers) AS workers,
+    sum(cores_total) AS cores_total, sum(cores_allocated) AS cores_allocated,
+    sum(cores_used) AS cores_used, sum(cores_available) AS cores_available,
+    sum(memory_bytes_total) AS memory_bytes_total, sum(memory_bytes_allocated) AS memory_bytes_allocated,
+    sum(memory_bytes_used) AS memory_bytes_used, sum(memory_bytes_available) AS memory_bytes_available,
+    sum(disk_bytes_total) AS disk_bytes_total, sum(disk_bytes_allocated) AS disk_bytes_allocated,
+    sum(disk_bytes_used) AS disk_bytes_used, sum(disk_bytes_available) AS disk_bytes_available,
+    sum(gpus_total) AS gpus_total, sum(gpus_allocated) AS gpus_allocated,
+    sum(gpus_used) AS gpus_used, sum(gpus_available) AS gpus_available,
+    sum(gpu_memory_bytes_total) AS gpu_memory_bytes_total, sum(gpu_memory_bytes_allocated) AS gpu_memory_bytes_allocated,
+    sum(gpu_memory_bytes_used) AS gpu_memory_bytes_used, sum(gpu_memory_bytes_available) AS gpu_memory_bytes_available
+FROM worker_slots
+GROUP BY 1, 2, 3, 4;
+
 CREATE VIEW capacity_hours AS
 SELECT time_bucket('1 hour', time) AS time, pool, source,
     sum(workers) AS workers,
@@ -296,14 +411,36 @@ GROUP BY 1, 2, 3;
 
 -- `idle` leaves room for the error of `real`, so that a mean of exactly 5 % is not under 5 %.
 CREATE VIEW device_slots AS
-SELECT time_bucket('5 minutes', time) AS time, pool, device_id,
-    max(vendor) AS vendor, max(model) AS model, min(holder) AS holder,
-    avg(load)::real AS load,
-    avg(load) < 4.999995 AS idle,
-    coalesce(max(memory_allocated) > 0, false) OR count(attempt_id) > 0 AS allocated,
-    avg(memory_used)::real AS memory_used, avg(memory_total)::real AS memory_total,
-    avg(deciwatts)::real AS deciwatts, max(temperature) AS max_temperature
-FROM device_samples
+SELECT time_bucket('5 minutes', time) AS time, pool, coalesce(g.device_id, s.device_id) AS device_id,
+    max(coalesce(g.vendor, s.vendor)) AS vendor, max(coalesce(g.model, s.model)) AS model, min(holder) AS holder,
+    avg(CASE position
+        WHEN 0 THEN load_0 WHEN 1 THEN load_1 WHEN 2 THEN load_2 WHEN 3 THEN load_3
+        WHEN 4 THEN load_4 WHEN 5 THEN load_5 WHEN 6 THEN load_6 WHEN 7 THEN load_7 ELSE load END)::real AS load,
+    avg(CASE position
+        WHEN 0 THEN load_0 WHEN 1 THEN load_1 WHEN 2 THEN load_2 WHEN 3 THEN load_3
+        WHEN 4 THEN load_4 WHEN 5 THEN load_5 WHEN 6 THEN load_6 WHEN 7 THEN load_7 ELSE load END) < 4.999995 AS idle,
+    coalesce(bool_or(CASE position
+        WHEN 0 THEN allocated_0 WHEN 1 THEN allocated_1 WHEN 2 THEN allocated_2
+        WHEN 3 THEN allocated_3 WHEN 4 THEN allocated_4 WHEN 5 THEN allocated_5
+        WHEN 6 THEN allocated_6 WHEN 7 THEN allocated_7 ELSE memory_allocated > 0 OR attempt_id IS NOT NULL END),
+        false) AS allocated,
+    avg(CASE position
+        WHEN 0 THEN memory_used_0 WHEN 1 THEN memory_used_1 WHEN 2 THEN memory_used_2
+        WHEN 3 THEN memory_used_3 WHEN 4 THEN memory_used_4 WHEN 5 THEN memory_used_5
+        WHEN 6 THEN memory_used_6 WHEN 7 THEN memory_used_7 ELSE memory_used END)::real AS memory_used,
+    avg(coalesce(memory_total, CASE position
+        WHEN 0 THEN memory_total_0 WHEN 1 THEN memory_total_1 WHEN 2 THEN memory_total_2
+        WHEN 3 THEN memory_total_3 WHEN 4 THEN memory_total_4 WHEN 5 THEN memory_total_5
+        WHEN 6 THEN memory_total_6 WHEN 7 THEN memory_total_7 END))::real AS memory_total,
+    avg(CASE position
+        WHEN 0 THEN deciwatts_0 WHEN 1 THEN deciwatts_1 WHEN 2 THEN deciwatts_2
+        WHEN 3 THEN deciwatts_3 WHEN 4 THEN deciwatts_4 WHEN 5 THEN deciwatts_5
+        WHEN 6 THEN deciwatts_6 WHEN 7 THEN deciwatts_7 ELSE deciwatts END)::real AS deciwatts,
+    max(CASE position
+        WHEN 0 THEN temperature_0 WHEN 1 THEN temperature_1 WHEN 2 THEN temperature_2
+        WHEN 3 THEN temperature_3 WHEN 4 THEN temperature_4 WHEN 5 THEN temperature_5
+        WHEN 6 THEN temperature_6 WHEN 7 THEN temperature_7 ELSE temperature END) AS max_temperature
+FROM device_samples s LEFT JOIN device_groups g ON g.id = s.device_id
 GROUP BY 1, 2, 3
 HAVING count(worker_id) > 0;
 
@@ -319,6 +456,19 @@ SELECT time_bucket('5 minutes', time) AS time, pool, vendor, model,
     sum(deciwatts::float8) AS deciwatts, max(max_temperature) AS max_temperature
 FROM device_slots
 GROUP BY 1, 2, 3, 4, 5, 6;
+
+CREATE VIEW worker_gpu_hours AS
+SELECT time_bucket('1 hour', time) AS time, s.pool, worker, vendor, model,
+    holder[1] AS project, holder[2] AS user_name,
+    count(*) AS slots, count(load) AS measured_slots, sum(load::float8) AS load,
+    count(*) FILTER (WHERE idle) AS idle_slots,
+    count(*) FILTER (WHERE allocated) AS allocated_slots,
+    count(*) FILTER (WHERE idle AND allocated) AS idle_allocated_slots,
+    sum(memory_used::float8) FILTER (WHERE memory_total IS NOT NULL) AS memory_used,
+    sum(memory_total::float8) FILTER (WHERE memory_used IS NOT NULL) AS memory_total,
+    sum(deciwatts::float8) AS deciwatts, max(max_temperature) AS max_temperature
+FROM device_slots s JOIN devices d ON d.id = s.device_id
+GROUP BY 1, 2, 3, 4, 5, 6, 7;
 
 CREATE VIEW gpu_hours AS
 SELECT time_bucket('1 hour', time) AS time, pool, vendor, model, project, user_name,
@@ -396,6 +546,31 @@ SELECT time_bucket('1 hour', time) AS time, pool, source, project, user_name, ou
 FROM usage_slices
 GROUP BY 1, 2, 3, 4, 5, 6, 7;
 
+CREATE FUNCTION sum_known(a float8, b float8, c float8, d float8) RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN num_nonnulls(a, b, c, d) > 0 THEN coalesce(a, 0) + coalesce(b, 0) + coalesce(c, 0) + coalesce(d, 0) END;
+
+CREATE VIEW usage_days AS
+SELECT time_bucket('1 day', time) AS time, pool, source, project, user_name, outcome, exit_code,
+    (sum(attempts_0) + sum(attempts_1) + sum(attempts_2) + sum(attempts_3))::bigint AS attempts,
+    (sum(jobs_0) + sum(jobs_1) + sum(jobs_2) + sum(jobs_3))::bigint AS jobs,
+    sum_known(
+        sum(wall_seconds_0), sum(wall_seconds_1), sum(wall_seconds_2), sum(wall_seconds_3)) AS wall_seconds,
+    sum_known(
+        sum(core_seconds_0), sum(core_seconds_1), sum(core_seconds_2), sum(core_seconds_3)) AS core_seconds,
+    sum_known(sum(gpu_seconds_0), sum(gpu_seconds_1), sum(gpu_seconds_2), sum(gpu_seconds_3)) AS gpu_seconds,
+    sum_known(sum(cpu_seconds_0), sum(cpu_seconds_1), sum(cpu_seconds_2), sum(cpu_seconds_3)) AS cpu_seconds,
+    sum_known(
+        sum(cpu_core_seconds_0), sum(cpu_core_seconds_1), sum(cpu_core_seconds_2), sum(cpu_core_seconds_3)) AS cpu_core_seconds
+FROM usage_hours
+GROUP BY 1, 2, 3, 4, 5, 6, 7;
+
+CREATE VIEW lost_days AS
+SELECT time_bucket('1 day', time) AS time, pool, source, project, user_name,
+    sum(date_part('epoch', until - since) * cores) AS core_seconds,
+    sum(date_part('epoch', until - since) * gpus) AS gpu_seconds
+FROM lost_slices
+GROUP BY 1, 2, 3, 4, 5;
+
 -- Slots with rows that the aggregates have yet to count. It has no key on the slot on purpose: an entry that
 -- merged into one that a refresh has already read would be deleted with it, uncounted.
 CREATE TABLE pending_slots (
@@ -405,6 +580,15 @@ CREATE TABLE pending_slots (
     root text NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX pending_slots_by_slot ON pending_slots (slot);
+
+-- What a migration leaves to be done a day at a time, after its own commit.
+CREATE TABLE backlog (
+    aggregate text,
+    day timestamptz,
+    -- Whether the day's rows are moved from the aggregate's former self, rather than computed from its source.
+    is_move boolean NOT NULL,
+    PRIMARY KEY (aggregate, day)
+);
 
 -- The raw tables and the aggregates. storage/db/engines.py gives each the best form that the engine has.
 CREATE TABLE series (
@@ -427,23 +611,28 @@ CREATE TABLE series (
 );
 
 INSERT INTO series (position, name, root, chunk, segment_by, order_by, rows_per_batch, expires) VALUES
-    (1, 'worker_samples', 'worker_samples', '1 day', 'pool, source, worker_id', 'time', NULL, true),
-    (2, 'device_samples', 'device_samples', '1 day', 'pool, worker_id', 'device_id, time', 32000, true),
+    (1, 'worker_samples', 'worker_samples', '1 day', 'pool, source, worker_id', 'time', 1000, true),
+    (2, 'device_samples', 'device_samples', '1 day', 'pool, worker_id', 'device_id, time', NULL, true),
     (3, 'queue_samples', 'queue_samples', '7 days', 'pool, queue_id', 'time', NULL, true),
-    (4, 'frame_samples', 'frame_samples', '7 days', 'pool', 'attempt_id, time', NULL, true),
-    (5, 'usage_slices', 'usage_slices', '30 days', 'pool', 'time', NULL, false);
+    (4, 'frame_samples', 'frame_samples', '1 day', 'pool', 'attempt_id, time', NULL, true),
+    (5, 'usage_slices', 'usage_slices', '30 days', 'pool', 'time', NULL, false),
+    (6, 'lost_slices', 'lost_slices', '180 days', 'pool', 'time', NULL, false);
 
 INSERT INTO series (position, name, root, source, bucket, chunk, segment_by, order_by, index_on, expires) VALUES
     (11, 'worker_slots', 'worker_samples', 'worker_samples', '5 minutes', '7 days', 'pool, source', 'time, worker_id', 'worker_id, time', false),
     (12, 'capacity_slots', 'worker_samples', 'worker_slots', '5 minutes', '30 days', 'pool, source', 'time', NULL, false),
     (13, 'capacity_hours', 'worker_samples', 'capacity_slots', '1 hour', '180 days', 'pool, source', 'time', NULL, false),
+    (14, 'worker_hours', 'worker_samples', 'worker_slots', '1 hour', '30 days', 'pool, source', 'time, worker_id', 'worker_id, time', false),
     (21, 'device_slots', 'device_samples', 'device_samples', '5 minutes', '1 day', 'pool', 'time, device_id', 'device_id, time', false),
     (22, 'gpu_slots', 'device_samples', 'device_slots', '5 minutes', '30 days', 'pool', 'time', NULL, false),
     (23, 'gpu_hours', 'device_samples', 'gpu_slots', '1 hour', '180 days', 'pool', 'time', NULL, false),
+    (24, 'worker_gpu_hours', 'device_samples', 'device_slots', '1 hour', '30 days', 'pool', 'time, worker', 'worker, time', false),
     (31, 'queue_slots', 'queue_samples', 'queue_samples', '5 minutes', '30 days', 'pool', 'time, name', NULL, false),
     (32, 'demand_slots', 'queue_samples', 'queue_slots', '5 minutes', '30 days', 'pool', 'time, name', NULL, false),
     (33, 'demand_hours', 'queue_samples', 'demand_slots', '1 hour', '180 days', 'pool', 'time, name', NULL, false),
-    (41, 'usage_hours', 'usage_slices', 'usage_slices', '1 hour', '180 days', 'pool', 'time', NULL, false);
+    (41, 'usage_hours', 'usage_slices', 'usage_slices', '1 hour', '180 days', 'pool', 'time', NULL, false),
+    (42, 'usage_days', 'usage_slices', 'usage_hours', '1 day', '720 days', 'pool', 'time', NULL, false),
+    (51, 'lost_days', 'lost_slices', 'lost_slices', '1 day', '720 days', 'pool', 'time', NULL, false);
 
 
 -- REPORTING

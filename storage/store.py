@@ -9,6 +9,7 @@ from storage.db import health
 from storage.db.database import Connection, Database
 from storage.db.pools import ConnectionPool
 from storage.errors import DiskFullError
+from storage.upkeep.booking import Booker
 from storage.upkeep.refresher import PLANNER_SETTINGS, Refresher
 from storage.write.writer import Writer
 
@@ -17,6 +18,7 @@ from storage.write.writer import Writer
 class Store:
     writer: Writer
     refresher: Refresher
+    booker: Booker
     state: ConnectionPool
     """For the "now" answers, which take at most two of its connections, and for tokens and health."""
     queries: ConnectionPool
@@ -46,6 +48,7 @@ class Store:
 
     async def catch_up(self) -> None:
         """Return once history shows everything committed before the call."""
+        await self.booker.book(undisturbed_for=timedelta())
         await self.refresher.catch_up()
         if self.has_replica:
             await health.wait_for_replica(self.state, self.history)
@@ -58,6 +61,7 @@ async def open_store(
     replica_url: str | None,
     query_timeout: timedelta,
     refresh_interval: timedelta,
+    stale_after: timedelta,
     on_commit: Callable[[float], None],
 ) -> AsyncIterator[Store]:
     """Needs no database yet: a process that starts while it is away serves as soon as it is back."""
@@ -79,6 +83,7 @@ async def open_store(
         yield Store(
             writer=Writer(await connections(3), on_commit),
             refresher=Refresher(background, refresh_interval),
+            booker=Booker(background, stale_after),
             state=await connections(3),
             queries=await connections(2),
             history=await connections(3, database=Database(replica_url) if replica_url else primary),

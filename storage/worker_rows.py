@@ -5,14 +5,13 @@ column of `workers` packs a version, the numbers and the readings as MessagePack
 """
 
 import sys
-from collections.abc import Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from models.records import AMOUNTS, RESOURCES, Device, Resource, Worker
 from models.units import int_if_whole
@@ -29,7 +28,7 @@ PACKED_VERSION = 2
 
 
 class Reading(Struct, array_like=True, gc=False):
-    """One device's numbers, named as the columns of `device_samples`."""
+    """One device's numbers, named as the columns of a row of `device_samples` that is about one device."""
 
     load: float | None = None
     temperature: float | None = None
@@ -46,7 +45,10 @@ _NO_READING = Reading()
 # stands for an allocation of unknown size.
 _SOME_BYTES = 0.5
 _REAL_DECIMALS = 4  # As many as a `real` holds of a number up to 200.
-_resources_of = attrgetter(*RESOURCES)
+numbers_of: Callable[[Worker], Row] = attrgetter(
+    "state", "workers", *(f"{resource}.{amount}" for resource in RESOURCES for amount in AMOUNTS)
+)
+"""The values of NUMBER_COLUMNS."""
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
 
@@ -60,11 +62,6 @@ def describe_devices(worker: Worker) -> list[Row]:
     return [(device.key, device.uuid, device.pci_address, device.vendor, device.model) for device in worker.devices]
 
 
-def numbers_of(worker: Worker) -> Row:
-    """The values of NUMBER_COLUMNS."""
-    return worker.state, worker.workers, *chain.from_iterable(map(astuple, _resources_of(worker)))
-
-
 def numbers_in(row: Any) -> Row:
     """From a row of `worker_samples`."""
     return tuple(row[column] for column in NUMBER_COLUMNS)
@@ -76,26 +73,16 @@ def readings_of(worker: Worker) -> list[Reading]:
         return []
     readings = []
     for device in worker.devices:
-        memory, watts = device.memory_bytes, device.power_watts
-        available = memory.available
-        readings.append(
-            Reading(
-                load=device.utilization_percent,
-                temperature=device.temperature_celsius,
-                deciwatts=None if watts is None else round(watts * 10),
-                memory_total=memory.total,
-                memory_allocated=(memory.allocated or _SOME_BYTES) if device.allocated else memory.allocated,
-                memory_used=memory.used,
-                memory_available=None if available is None or available == memory.remainder() else available,
-                allocated=device.allocated,
-            )
-        )
+        memory, watts, flag = device.memory_bytes, device.power_watts, device.allocated
+        deciwatts = None if watts is None else round(watts * 10)
+        total, used, available = memory.total, memory.used, memory.available
+        allocated = (memory.allocated or _SOME_BYTES) if flag else memory.allocated
+        if available is not None and available == memory.remainder():
+            available = None
+        # By position, since names would add 3 % to the time of a report.
+        load, temperature = device.utilization_percent, device.temperature_celsius
+        readings.append(Reading(load, temperature, deciwatts, total, allocated, used, available, flag))
     return readings
-
-
-def reading_in(row: Any) -> Reading:
-    """From a row of `device_samples`."""
-    return Reading(*(row[column] for column in Reading.__struct_fields__))
 
 
 def pack(numbers: Row, readings: list[Reading]) -> bytes:
@@ -115,7 +102,6 @@ def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Reading]) -> 
     state, workers, *rest = numbers
     amounts = map(int_if_whole, rest)
     resources = {name: Resource(*islice(amounts, len(AMOUNTS))) for name in RESOURCES}
-    descriptions = msgspec.json.decode(row["devices"])
     return Worker(
         pool=sys.intern(row["pool"]),
         name=row["name"],
@@ -127,8 +113,13 @@ def to_worker(row: Any, numbers: Sequence[Any], readings: Sequence[Reading]) -> 
         workers=workers,
         unified_memory=row["unified_memory"],
         **resources,
-        devices=list(map(_to_device, descriptions, readings or [_NO_READING] * len(descriptions))),
+        devices=devices_of(row, readings),
     )
+
+
+def devices_of(profile: Any, readings: Sequence[Reading]) -> list[Device]:
+    descriptions = msgspec.json.decode(profile["devices"])
+    return list(map(_to_device, descriptions, readings or [_NO_READING] * len(descriptions)))
 
 
 def _to_device(description: Sequence[Any], reading: Reading) -> Device:

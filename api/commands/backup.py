@@ -5,7 +5,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from api.commands.common import CommandError, Subcommands, database_url, existing_database_url, load_settings
+from api.commands.common import CommandError, Subcommands, database_url, existing_database_url, load_settings, tell
 from models.units import format_time
 from storage import backup
 from storage.backup.archive import Manifest
@@ -43,7 +43,7 @@ def _restore(arguments: argparse.Namespace) -> None:
     if not arguments.file.is_file():
         raise CommandError(f"cannot read {arguments.file}: there is no such file")
     with database_url(load_settings()) as url:
-        manifest, foreign, engine = asyncio.run(backup.restore(url, arguments.file))
+        manifest, foreign, engine = asyncio.run(backup.restore(url, arguments.file, tell))
     print(f"Restored {_summary(manifest)}. Engine: {engine}.")
     for name in foreign:
         print(f"fleetgauge: the table {name!r} is not Fleetgauge's, and stays in the file", file=sys.stderr)

@@ -61,3 +61,8 @@ def existing_database_url(settings: Settings) -> AbstractContextManager[str]:
             f"there is no database in {cluster.folder}: set FLEETGAUGE_DATA_DIR or FLEETGAUGE_DATABASE_URL"
         )
     return database_url(settings)
+
+
+def tell(message: str) -> None:
+    """Says how long work is going. Standard output is kept for a command's result."""
+    print(f"fleetgauge: {message}", file=sys.stderr, flush=True)

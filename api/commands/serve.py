@@ -11,7 +11,7 @@ from importlib.metadata import version
 
 from pydantic import SecretStr
 
-from api.commands.common import CommandError, Subcommands, embedded_cluster, load_settings
+from api.commands.common import CommandError, Subcommands, embedded_cluster, load_settings, tell
 from storage import embedded
 from storage.db.upgrade import better_engine
 from storage.errors import UnusableEngineError
@@ -53,17 +53,19 @@ def run(arguments: argparse.Namespace) -> None:
         logs.configure(settings.log_level)
         if arguments.demo:
             settings = cleanup.enter_context(simulated_fleet(settings))
+        data_dir = None
         if settings.database_url is None:
             cluster = embedded_cluster(settings)
+            data_dir = cluster.folder
             url = cleanup.enter_context(embedded.supervise(cluster))
             place = f"embedded PostgreSQL {cluster.programs.major}, data in {cluster.folder}"
         else:
             url = settings.database_url.get_secret_value()
             place = "simulated data, removed on exit" if settings.demo else "at FLEETGAUGE_DATABASE_URL"
-        engine = asyncio.run(prepare(url))
+        engine = asyncio.run(prepare(url, tell))
 
         banner = _banner(_http_url(listener), engine, place, _advice(url, engine))
-        server.run(settings.model_copy(update={"database_url": SecretStr(url)}), listener, banner)
+        server.run(settings.model_copy(update={"database_url": SecretStr(url), "data_dir": data_dir}), listener, banner)
 
 
 def _listen(host: str, port: int) -> socket.socket:

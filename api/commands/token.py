@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar, get_args
 
-from api.commands.common import Subcommands, database_url, existing_database_url, load_settings
+from api.commands.common import Subcommands, database_url, existing_database_url, load_settings, tell
 from models.limits import NAME_LENGTH
 from models.units import format_time
 from storage import schema, tokens
@@ -68,7 +68,7 @@ def _revoke(arguments: argparse.Namespace) -> None:
 
 def _run(work: Callable[[Connection], Awaitable[_T]], *, may_create: bool = False) -> _T:
     async def connected(url: str) -> _T:
-        await schema.prepare(url)
+        await schema.prepare(url, tell)
         async with connect(url) as connection:
             return await work(connection)
 

@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 
-from api.commands.common import Subcommands, existing_database_url, load_settings
+from api.commands.common import Subcommands, existing_database_url, load_settings, tell
 from storage.db import upgrade
 
 
@@ -19,7 +19,7 @@ def register(subcommands: Subcommands) -> None:
 
 def _run(_: argparse.Namespace) -> None:
     with existing_database_url(load_settings()) as url:
-        before, after = asyncio.run(upgrade.upgrade(url))
+        before, after = asyncio.run(upgrade.upgrade(url, tell))
     if before == after:
         print(f"Nothing to do: {after} is the best engine that this database offers to its user.")
     else:

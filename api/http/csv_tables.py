@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, get_type_hints
 
@@ -36,7 +36,7 @@ def of_groups(
     return _response([*group_by, *names], ((*key.values(), *read(item)) for key, item in rows))
 
 
-@cache
+@lru_cache(maxsize=256)
 def _columns(shape: type[Struct]) -> tuple[list[str], Callable[[Struct], tuple[Any, ...]]]:
     names = [name for name in _paths(shape) if name != "key"]
     return names, attrgetter(*names)

@@ -43,10 +43,18 @@ def page(
     finish: Callable[[_Item], _Item] = lambda item: item,
 ) -> Response[_Page]:
     """List items that are all at hand. `params` has `format`, `limit` and `cursor`."""
+    listed, cursor = pick(items, key, params)
+    finished = [finish(item) for item in listed]
+    return csv_tables.of_items(shape, finished) if params.format == "csv" else Response(envelope(finished, cursor))
+
+
+def pick(
+    items: Sequence[_Item], key: Callable[[_Item], tuple[str, ...]], params: Any
+) -> tuple[list[_Item], str | None]:
+    """The items that `page` lists, and the cursor that follows them."""
     if params.format == "csv":
-        return csv_tables.of_items(shape, [finish(item) for item in sorted(items, key=key)])
+        return sorted(items, key=key), None
     if after := key_in(params.cursor, tuple[str, ...]):
         items = [item for item in items if key(item) > after]
     first = nsmallest(params.limit, items, key=key)
-    cursor = cursor_for(key(first[-1])) if len(items) > params.limit else None
-    return Response(envelope([finish(item) for item in first], cursor))
+    return first, cursor_for(key(first[-1])) if len(items) > params.limit else None

@@ -151,6 +151,11 @@ def grouping(keys: Sequence[str]) -> Parameter:
     return replace(keyed, gather=lambda values: tuple(dict.fromkeys(values)), is_comma_list=True)
 
 
+def fields_of(point: type[Struct]) -> Parameter:
+    description = "The keys wanted in each point, as a comma list. Only they are given, with `time` and `partial`."
+    return replace(choice(description, point.__struct_fields__), gather=frozenset, is_comma_list=True)
+
+
 class Declared(NamedTuple):
     parameter: Parameter
     is_required: bool

@@ -23,7 +23,7 @@ from api.http import parameters, problems
 from api.services import services_of
 from api.telemetry import metrics
 from models.reading.batch import Batch, Reader, Rejection
-from models.reading.fields import Context
+from models.reading.fields import Context, quoted
 from models.reading.registry import IngestRoute
 from models.replies import IngestProblem, IngestResult, Problem
 from models.sources import SOURCES
@@ -33,6 +33,10 @@ from storage.write.writer import BULK_REPORTS
 _PROTOBUF_TYPES = (b"application/x-protobuf", b"application/protobuf", b"application/vnd.google.protobuf")
 _RESULTS = ("accepted", "duplicate", "skipped", "rejected")
 _EXPIRED = "observed_at is older than the raw samples that FLEETGAUGE_RETENTION keeps"
+_RESTLESS = (
+    "the label {} keeps changing, and each change stores all of the worker's labels and devices anew: "
+    "keep labels for what seldom changes"
+)
 _DEMO = "this is a demo with simulated data, and takes no reports: run `fleetgauge serve` without --demo"
 _FORMS = (
     "A JSON body is one report, an array, or one report per line, and may be gzipped. "
@@ -126,12 +130,13 @@ async def _store(request: GuardedRequest, reader: Reader) -> IngestResult:
     async with services.uploads.read(request.scope, request.receive, headers, reader, context) as batch:
         if (pools := request.auth.pools) is not None:
             _reject_other_pools(batch, pools)
-        results = await services.store.writer.write(batch.reports, now)
-    if WriteResult.EXPIRED in results:
-        expired = (
-            report for report, result in zip(batch.reports, results, strict=True) if result is WriteResult.EXPIRED
-        )
-        batch.rejected += [Rejection(report.index, _EXPIRED, "before_retention") for report in expired]
+        entries = await services.store.writer.write(batch.reports, now)
+    results = [entry.result for entry in entries]
+    for entry in entries:
+        if entry.result is WriteResult.EXPIRED:
+            batch.rejected.append(Rejection(entry.report.index, _EXPIRED, "before_retention"))
+        elif entry.restless_label:
+            batch.warn(entry.report.index, [("label_restless", _RESTLESS.format(quoted(entry.restless_label)))])
     return IngestResult(
         accepted=results.count(WriteResult.ACCEPTED),
         duplicates=results.count(WriteResult.DUPLICATE),

@@ -12,7 +12,7 @@ from litestar import Response
 from api.access.guard import GuardedRequest, check_access
 from api.http.problems import HttpError
 from api.live.shared_load import SharedLoad
-from api.live.snapshots import Snapshot
+from api.live.snapshots import Picker, Snapshot
 from api.services import services_of
 from models.records import Queue
 from models.rules.fleet import Fleet
@@ -30,6 +30,7 @@ class Poll:
 
     def __init__(self, request: GuardedRequest, at: datetime | None, pools: Among[str], wait: timedelta | None) -> None:
         self._request = request
+        self._question = request.scope["path"], request.scope["query_string"], request.auth.pools
         self._at, self._pools = at, pools
         self._deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
         self._snapshots = services_of(request).snapshots
@@ -42,9 +43,13 @@ class Poll:
         """Those that the request itself names, unlike those to which its token limits it."""
         return self._pools if self._pools and "pool" in self._request.query_params else frozenset()
 
-    async def of_fleet(self, answer: Callable[[Fleet], Response[_Reply]], *, readings: bool) -> Response[_Reply]:
+    async def of_fleet(
+        self, answer: Callable[[Fleet], Response[_Reply]], *, readings: Picker | None = None
+    ) -> Response[_Reply]:
+        """`readings` picks the workers whose devices' numbers the answer needs."""
+        poll = self._question if self._is_repeated else None
         return await self._wait(
-            lambda: self._snapshots.fleet(self._at, self._pools, polls=self._is_repeated, readings=readings), answer
+            lambda: self._snapshots.fleet(self._at, self._pools, readings=readings, poll=poll), answer
         )
 
     async def of_queues(self, answer: Callable[[list[Queue]], Response[_Reply]]) -> Response[_Reply]:
@@ -77,12 +82,11 @@ class Poll:
             self._snapshots.held_requests -= 1
 
     def _shared_answer(self, snapshot: Snapshot[_Value], answer: Callable[[_Value], Response[Any]]) -> Response[bytes]:
-        key = self._request.scope["path"], self._request.scope["query_string"], self._request.auth.pools
-        response: Response[bytes] | None = snapshot.answers.get(key)
+        response: Response[bytes] | None = snapshot.answers.get(self._question)
         if response is None:
             response = _tagged(answer(snapshot.value))
             if snapshot.answer_bytes < _ANSWER_BYTES_PER_SNAPSHOT:
-                snapshot.answers[key] = response
+                snapshot.answers[self._question] = response
                 snapshot.answer_bytes += len(response.content)
         return response
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine, Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from api.live.shared_load import SharedLoad
-from models.records import Queue
+from models.records import Queue, Worker
 from models.rules.fleet import Fleet
 from models.selection import Among
 from storage.read.mirror import Mirror
@@ -19,6 +19,7 @@ from storage.upkeep.retention import check_samples_reach
 
 TICK_SECONDS = 0.5
 _T = TypeVar("_T")
+Picker = Callable[[Fleet], Iterable[Worker]]
 
 
 @dataclass
@@ -40,14 +41,21 @@ class Snapshots:
         self.held_requests = 0
 
     def fleet(
-        self, at: datetime | None = None, pools: Among[str] = None, *, polls: bool = False, readings: bool = False
+        self,
+        at: datetime | None = None,
+        pools: Among[str] = None,
+        *,
+        readings: Picker | None = None,
+        poll: Hashable = None,
     ) -> SharedLoad[Snapshot[Fleet]]:
-        """It holds at least `pools`, and if asked the devices' `readings`."""
+        """It holds at least `pools`, and the devices' numbers of at least the workers that `readings` picks.
+
+        Those who give the same `poll` ask the same, and may share the snapshot of a past moment.
+        """
         if at is None:
             return self._fleet_now
-        return self._past_snapshot(
-            ("fleet", at, pools, readings), lambda: self._load_fleet_at(at, pools, readings), polls
-        )
+        key = "fleet", at, pools, readings and poll
+        return self._past_snapshot(key, lambda: self._load_fleet_at(at, pools, readings), poll is not None)
 
     def queues(self, at: datetime | None = None, *, polls: bool = False) -> SharedLoad[Snapshot[list[Queue]]]:
         if at is None:
@@ -72,11 +80,14 @@ class Snapshots:
         now = datetime.now(UTC)
         return Snapshot(Fleet(await self._mirror.update(self._store.state, now), now, self._stale_after))
 
-    async def _load_fleet_at(self, at: datetime, pools: Among[str], readings: bool) -> Snapshot[Fleet]:
+    async def _load_fleet_at(self, at: datetime, pools: Among[str], readings: Picker | None) -> Snapshot[Fleet]:
         async with self._store.asking() as connection:
             await check_samples_reach(connection, at, self._stale_after)
-            samples = await samples_at(connection, at, pools, readings=readings)
-        return Snapshot(Fleet(samples, at, self._stale_after))
+            samples, unread = await samples_at(connection, at, pools)
+            fleet = Fleet(samples, at, self._stale_after)
+            if readings:
+                await unread.read(connection, {(worker.pool, worker.name) for worker in readings(fleet)})
+        return Snapshot(fleet)
 
     async def _load_queues(self, at: datetime | None) -> Snapshot[list[Queue]]:
         async with self._store.asking() if at else self._store.state.scanning() as connection:

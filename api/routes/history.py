@@ -9,7 +9,7 @@ from msgspec import Struct
 from api.dependencies import Provided
 from api.http import csv_tables, parameters
 from api.http.paging import Format
-from api.http.parameters import Parameter, grouping, repeated, text
+from api.http.parameters import Parameter, fields_of, grouping, repeated, text
 from api.http.problems import documented
 from api.routes.filters import Label, Names, Outcomes, Pools, Projects, Sources, Users, Workers
 from api.routes.service import current_status
@@ -56,6 +56,7 @@ class CapacityHistoryQuery(HistoryQuery, kw_only=True):
     worker: Workers = None
     label: Label = None
     stat: Statistic = "mean"
+    fields: Annotated[Among[str], fields_of(shapes.CapacityPoint)] = None
 
 
 @get("/v1/capacity/history", responses=_TOO_MANY)
@@ -70,7 +71,7 @@ async def get_capacity_history(
     question = _question(params, now, _CAPACITY_KEYS)
     async with store.asking_history() as connection:
         answer = await history.capacity_history(connection, question)
-    return _response(params, answer, shapes.CapacityPoint)
+    return _response(params, answer, question.point_shape(shapes.CapacityPoint))
 
 
 class GpuQuery(HistoryQuery, kw_only=True):
@@ -82,6 +83,7 @@ class GpuQuery(HistoryQuery, kw_only=True):
     project: Projects = None
     user: Users = None
     label: Label = None
+    fields: Annotated[Among[str], fields_of(shapes.GpuPoint)] = None
 
 
 @get("/v1/gpu/utilization", responses=_TOO_MANY)
@@ -96,7 +98,7 @@ async def get_gpu_utilization(
     question = _question(params, now, _GPU_KEYS)
     async with store.asking_history() as connection:
         answer = await history.gpu_history(connection, question)
-    return _response(params, answer, shapes.GpuPoint)
+    return _response(params, answer, question.point_shape(shapes.GpuPoint))
 
 
 class UsageQuery(HistoryQuery, kw_only=True):
@@ -106,6 +108,7 @@ class UsageQuery(HistoryQuery, kw_only=True):
     user: Users = None
     outcome: Outcomes = None
     exit_code: Annotated[Among[int], repeated(parameters.number("Only this exit code.", -(2**32), 2**32))] = None
+    fields: Annotated[Among[str], fields_of(shapes.UsagePoint)] = None
 
 
 @get("/v1/usage", responses=_TOO_MANY)
@@ -120,13 +123,14 @@ async def get_usage(
     question = _question(params, now, _USAGE_KEYS, HOUR)
     async with services.store.asking_history() as connection:
         answer = await usage.usage_history(connection, question, services.settings.stale_after)
-    return _response(params, answer, shapes.UsagePoint)
+    return _response(params, answer, question.point_shape(shapes.UsagePoint))
 
 
 class QueueQuery(HistoryQuery, kw_only=True):
     group_by: Annotated[tuple[str, ...], grouping(_QUEUE_KEYS)] = ()
     name: Names = None
     stat: Statistic = "mean"
+    fields: Annotated[Among[str], fields_of(shapes.QueuePoint)] = None
 
 
 @get("/v1/queues/history", responses=_TOO_MANY)
@@ -140,7 +144,7 @@ async def get_queue_history(
     question = _question(params, now, _QUEUE_KEYS)
     async with store.asking_history() as connection:
         answer = await history.queue_history(connection, question)
-    return _response(params, answer, shapes.QueuePoint)
+    return _response(params, answer, question.point_shape(shapes.QueuePoint))
 
 
 @post("/v1/refresh", status_code=200)
@@ -163,6 +167,7 @@ def _question(params: Any, now: datetime, keys: tuple[str, ...], unit: timedelta
         filters={key: getattr(params, key) for key in keys},
         label=getattr(params, "label", None),
         stat=getattr(params, "stat", "mean"),
+        fields=params.fields,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from operator import attrgetter
 from typing import Annotated, get_args
 
 from litestar import Response, Router, get
@@ -22,6 +23,7 @@ from models.rules.fleet import Fleet, capacity
 from models.rules.wanted import Scaling, workers_wanted
 from models.selection import Among, WorkerFilter, passes
 
+_WORKER_ORDER = attrgetter("pool", "name", "source")
 _SILENT = {409: documented("A pool that the request names has nothing live.")}
 Wait = Annotated[
     timedelta | None,
@@ -52,14 +54,14 @@ async def list_workers(params: Provided[WorkersQuery], poll: Provided[Poll]) -> 
     The latest by observed time, whatever the order of arrival.
     """
 
-    def answer(fleet: Fleet) -> Response[WorkerPage]:
+    def matching(fleet: Fleet) -> list[Worker]:
         chosen = WorkerFilter(pool=params.pool, source=params.source, name=params.name, label=params.label)
-        workers = [worker for worker in chosen.of(fleet.workers) if passes(worker.state, params.state)]
-        return paging.page(
-            workers, lambda one: (one.pool, one.name, one.source), params, Worker, WorkerPage, fleet.with_readings
-        )
+        return [worker for worker in chosen.of(fleet.workers) if passes(worker.state, params.state)]
 
-    return await poll.of_fleet(answer, readings=True)
+    def answer(fleet: Fleet) -> Response[WorkerPage]:
+        return paging.page(matching(fleet), _WORKER_ORDER, params, Worker, WorkerPage, fleet.with_readings)
+
+    return await poll.of_fleet(answer, readings=lambda fleet: paging.pick(matching(fleet), _WORKER_ORDER, params)[0])
 
 
 class CapacityQuery(Struct):
@@ -86,7 +88,7 @@ async def get_capacity(params: Provided[CapacityQuery], poll: Provided[Poll]) ->
             return csv_tables.of_groups(CapacityGroup, params.group_by, ((group.key, group) for group in summed.groups))
         return Response(summed)
 
-    return await poll.of_fleet(answer, readings=False)
+    return await poll.of_fleet(answer)
 
 
 class FitQuery(Struct):
@@ -126,7 +128,12 @@ async def get_fit(params: Provided[FitQuery], poll: Provided[Poll]) -> Response[
             return csv_tables.of_items(FittingWorker, fit(rooms, job, len(rooms)).workers)
         return Response(fit(rooms, job, params.limit))
 
-    return await poll.of_fleet(answer, readings=bool(job.gpus or job.gpu_memory_bytes))
+    def candidates(fleet: Fleet) -> list[Worker]:
+        return [
+            one for one in WorkerFilter(pool=params.pool, label=params.label).of(fleet.workers) if one.state == "ready"
+        ]
+
+    return await poll.of_fleet(answer, readings=candidates if job.gpus or job.gpu_memory_bytes else None)
 
 
 class QueuesQuery(Struct):

@@ -1,5 +1,6 @@
 """The service itself: status, health and metrics."""
 
+import shutil
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -10,13 +11,14 @@ from api.access.guard import PUBLIC
 from api.dependencies import Provided
 from api.http.problems import documented
 from api.services import Services
+from api.settings import Settings
 from api.telemetry import metrics
 from models.replies import Health, Status
 from models.selection import Among, WorkerFilter, passes
 from storage.db import engines
 from storage.db.patience import patience
 from storage.errors import DiskFullError, StorageError
-from storage.upkeep import refresher
+from storage.upkeep import growth, refresher
 
 _SCRAPE_PATIENCE_SECONDS = 4  # With the check of the token, still within the 10 s that Prometheus waits.
 
@@ -30,6 +32,7 @@ async def current_status(services: Services) -> Status:
     async with services.store.state.checking() as connection:
         engine = await engines.in_use(connection)
         lag_seconds, samples_since = await refresher.progress(connection)
+        size = await growth.size_of(connection)
     return Status(
         version=version(),
         engine=engine.name,
@@ -37,12 +40,22 @@ async def current_status(services: Services) -> Status:
         stale_after_seconds=services.settings.stale_after.total_seconds(),
         samples_since=samples_since,
         demo=services.settings.demo,
+        database_bytes=size.bytes,
+        database_growth_bytes_per_day=size.daily_growth,
+        database_free_bytes=_free_bytes(services.settings, size.bytes),
     )
+
+
+def _free_bytes(settings: Settings, used: int | None) -> int | None:
+    """PostgreSQL cannot tell, so it is known only for a database on this machine or a disk of a stated size."""
+    if settings.disk_size:
+        return None if used is None else max(settings.disk_size - used, 0)
+    return shutil.disk_usage(settings.data_dir).free if settings.data_dir else None
 
 
 @get("/v1/status")
 async def get_status(services: Provided[Services]) -> Status:
-    """The version, the engine, and how far history lags."""
+    """The version, the engine, how far history lags, and the size of the database."""
     return await current_status(services)
 
 
@@ -78,9 +91,9 @@ async def get_metrics(services: Provided[Services], visible_pools: Provided[Amon
     The service's own health, and capacity and demand by pool. While the database is away only the former remain.
     """
     snapshots = services.snapshots
-    is_up, lag_seconds = await _database_health(services)
-    gauges = list(metrics.service_gauges(is_up, lag_seconds))
-    if lag_seconds is not None:
+    is_up, status = await _database_health(services)
+    gauges = list(metrics.service_gauges(is_up, status))
+    if status is not None:
         with suppress(StorageError):
             workers = WorkerFilter(pool=visible_pools).of((await snapshots.fleet().get()).value.workers)
             queues = [queue for queue in (await snapshots.queues().get()).value if passes(queue.pool, visible_pools)]
@@ -88,15 +101,15 @@ async def get_metrics(services: Provided[Services], visible_pools: Provided[Amon
     return metrics.render(gauges).decode()
 
 
-async def _database_health(services: Services) -> tuple[bool, float | None]:
-    """Whether it can take reports, and the aggregates' lag if it can at least be read."""
-    lag_seconds = None
+async def _database_health(services: Services) -> tuple[bool, Status | None]:
+    """Whether it can take reports, and its status if it can at least be read."""
+    status = None
     with suppress(StorageError, TimeoutError):
         async with patience(_SCRAPE_PATIENCE_SECONDS):
-            lag_seconds = (await current_status(services)).aggregate_lag_seconds
+            status = await current_status(services)
             await services.readiness.get()
-            return True, lag_seconds
-    return False, lag_seconds
+            return True, status
+    return False, status
 
 
 router = Router("/", tags=["Service"], route_handlers=[get_status, get_health, get_readiness, get_metrics])

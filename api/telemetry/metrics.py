@@ -8,10 +8,17 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, g
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from models.records import AMOUNTS, RESOURCES, Demand, Queue, Worker
+from models.replies import Status
 from models.rules.fleet import capacity, sum_known
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 MAX_POOLS = 500
+_STATUS_GAUGES = {
+    "aggregate_lag_seconds": "Age of the oldest report that history has yet to count.",
+    "database_bytes": "The database's size on disk.",
+    "database_growth_bytes_per_day": "How much the database grew in the last day.",
+    "database_free_bytes": "How much the database can still grow.",
+}
 
 REPORTS = Counter("fleetgauge_ingest_reports", "Reports received, by what became of them.", ["source", "result"])
 REFUSALS = Counter("fleetgauge_ingest_refused_requests", "Ingest requests refused whole.", ["source", "status"])
@@ -54,12 +61,12 @@ def render(gauges: Iterable[Metric]) -> bytes:
     return generate_latest(registry)
 
 
-def service_gauges(is_up: bool, lag_seconds: float | None) -> Iterator[Metric]:
-    """`lag_seconds` is None while the database is away."""
+def service_gauges(is_up: bool, status: Status | None) -> Iterator[Metric]:
+    """`status` is None while the database is away."""
     yield GaugeMetricFamily("fleetgauge_database_up", "1 if the database can take reports.", float(is_up))
-    if lag_seconds is not None:
-        description = "Age of the oldest report that history has yet to count."
-        yield GaugeMetricFamily("fleetgauge_aggregate_lag_seconds", description, lag_seconds)
+    for name, description in _STATUS_GAUGES.items():
+        if status and (number := getattr(status, name)) is not None:
+            yield GaugeMetricFamily(f"fleetgauge_{name}", description, number)
 
 
 def fleet_gauges(workers: list[Worker], queues: list[Queue]) -> Iterator[Metric]:

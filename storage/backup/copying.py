@@ -4,7 +4,7 @@ Aggregates are copied like tables, since retention may have dropped their sample
 in `pending_slots`, which is copied from the same snapshot.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ import asyncpg
 from storage import schema
 from storage.backup import archive
 from storage.backup.archive import Manifest, Table
-from storage.db import engines, statements
+from storage.db import backlog, engines, statements
 from storage.db.database import Connection, connect, durable_transaction
 from storage.db.locks import Lock, lock
 from storage.errors import StorageError
@@ -46,7 +46,9 @@ async def back_up(url: str, path: Path) -> Manifest:
     return manifest
 
 
-async def restore(url: str, path: Path) -> tuple[Manifest, list[str], str]:
+async def restore(
+    url: str, path: Path, tell: Callable[[str], None] = lambda _: None
+) -> tuple[Manifest, list[str], str]:
     """Returns the backup's manifest, those of its tables that are not Fleetgauge's, and the database's engine."""
     try:
         with archive.read(path) as (file, manifest):
@@ -62,7 +64,7 @@ async def restore(url: str, path: Path) -> tuple[Manifest, list[str], str]:
                 await schema.migrate(connection)
     except OSError as error:
         raise FileError("read", path, error) from None
-    return manifest, foreign, await schema.prepare(url)
+    return manifest, foreign, await schema.prepare(url, tell)
 
 
 async def _dump(connection: Connection, file: ZipFile, path: Path) -> Manifest:
@@ -73,6 +75,8 @@ async def _dump(connection: Connection, file: ZipFile, path: Path) -> Manifest:
         )
     schema.check_known(applied, "the database")
     await engines.check_offered(connection)
+    if await backlog.is_open(connection):
+        raise StorageError("this database is part-way through a migration: finish it with `fleetgauge migrate` first")
     taken_at: datetime = await connection.fetchval("SELECT now()")
     tables = [Table(name, columns, 0) for name, columns in (await _tables(connection)).items()]
     for table in tables:

@@ -9,12 +9,13 @@ SET LOCAL extra_float_digits = 3;
 
 -- name: tables
 -- Found rather than listed, so that no later table can be forgotten. Migrations fill `migrations` and `series`.
+-- `sizes` would say nothing of the database that a backup is restored to.
 -- A transaction id means nothing on another server, so such a column takes its default there.
 SELECT relname::text AS name, array_agg(attname::text ORDER BY attnum) AS columns
 FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
 WHERE (relnamespace, relowner) = (SELECT relnamespace, relowner FROM pg_class WHERE oid = 'migrations'::regclass)
   AND (relkind = 'r' OR relname IN (SELECT name FROM series))
-  AND relname NOT IN ('migrations', 'series')
+  AND relname NOT IN ('migrations', 'series', 'sizes')
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e')
   AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND atttypid <> 'xid8'::regtype
 GROUP BY pg_class.oid, relname

@@ -53,6 +53,7 @@ class PostgreSQL:
 
     name = "postgresql"
     oldest_timescaledb: tuple[int, int] | None = None
+    has_continuous_aggregates = False
 
     def __init__(self, series: list[Series], extension_schema: str | None) -> None:
         self.series = series
@@ -87,10 +88,14 @@ class PostgreSQL:
     async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
         """Recompute a range of whole buckets. `held` is in the transaction that holds the range's locks."""
         await held.execute(f"DELETE FROM {aggregate.name} WHERE time >= $1 AND time < $2", start, end)
+        await self.fill(held, aggregate, start, end)
+
+    async def fill(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
+        """Compute a range of whole buckets that has no rows yet."""
         # The WITH query takes its source's name, which confines the unchanged definition to the range.
-        await held.execute(
+        await connection.execute(
             f"WITH {aggregate.source} AS (SELECT * FROM {aggregate.source} WHERE time >= $1 AND time < $2) "
-            f"INSERT INTO {aggregate.name} {_portable(aggregate)}",
+            f"INSERT INTO {await self.table_of(connection, aggregate)} {_portable(aggregate)}",
             *(start, end),
         )
 
@@ -107,12 +112,21 @@ class PostgreSQL:
         status = await connection.execute(f"DELETE FROM {table.name} WHERE ctid = ANY(ARRAY({some}))", time)
         return status == f"DELETE {_ROWS_PER_DROP}"
 
-    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
+    async def drop_chunks_before(self, connection: Connection, aggregate: str, time: datetime) -> None:
+        """Free what can be freed at no cost of an aggregate's rows before a time."""
+
+    async def compressible(
+        self, connection: Connection, before: datetime, only: Series | None = None
+    ) -> list[tuple[Series, str]]:
         """The chunks that end before a time and hold uncompressed rows."""
         return []
 
     async def compress(self, connection: Connection, series: Series, chunk: str) -> None:
         """Compress one of the chunks that `compressible` gave, if it still exists."""
+
+    async def with_spare_indexes(self, connection: Connection) -> list[str]:
+        """The wholly compressed chunks whose indexes, which have no rows to point to, still take room."""
+        return []
 
 
 class TimescaleApache(PostgreSQL):
@@ -127,6 +141,12 @@ class TimescaleApache(PostgreSQL):
             f"{self._schema}.by_range('time', $2::interval), "
             "create_default_indexes => false, if_not_exists => true, migrate_data => true)",
             *(table.name, table.chunk),
+        )
+        await self._set_chunk_length(connection, table.name, table.chunk)
+
+    async def _set_chunk_length(self, connection: Connection, table: str, length: timedelta) -> None:
+        await connection.execute(
+            f"SELECT {self._schema}.set_chunk_time_interval($1::text::regclass, $2::interval)", table, length
         )
 
     async def drop_some_before(self, connection: Connection, table: Series, time: datetime) -> bool:
@@ -145,6 +165,7 @@ class TimescaleCommunity(TimescaleApache):
 
     name = "timescaledb"
     oldest_timescaledb = (2, 21)
+    has_continuous_aggregates = True
 
     async def adopt(self, connection: Connection, table: Series) -> None:
         await super().adopt(connection, table)
@@ -158,10 +179,7 @@ class TimescaleCommunity(TimescaleApache):
             f"timescaledb.materialized_only = true, timescaledb.create_group_indexes = false) "
             f"AS {query} WITH NO DATA"
         )
-        await connection.execute(
-            f"SELECT {self._schema}.set_chunk_time_interval($1::text::regclass, $2::interval)",
-            *(await self.table_of(connection, aggregate), aggregate.chunk),
-        )
+        await self._set_chunk_length(connection, await self.table_of(connection, aggregate), aggregate.chunk)
         await connection.execute(f"ALTER MATERIALIZED VIEW {aggregate.name} SET ({_columnstore(aggregate)})")
         if aggregate.index_on:
             # On the view: only a superuser may index the table behind it directly.
@@ -169,9 +187,9 @@ class TimescaleCommunity(TimescaleApache):
 
     async def prime(self, connection: Connection) -> None:
         # A commit in flight while a refresh advances the invalidation threshold would never be counted.
-        # Refreshing the last hour of time puts the threshold beyond every report, once and for all.
+        # Refreshing the last day of time puts the threshold beyond every report, once and for all.
         for aggregate in self.aggregates:
-            await self._refresh(connection, aggregate, LATEST_TIME - timedelta(hours=1), LATEST_TIME)
+            await self._refresh(connection, aggregate, LATEST_TIME - timedelta(days=1), LATEST_TIME)
 
     async def refresh(self, held: Connection, spare: Spare, aggregate: Series, start: datetime, end: datetime) -> None:
         async with spare.connection() as connection:
@@ -190,12 +208,19 @@ class TimescaleCommunity(TimescaleApache):
     async def allow_bulk_changes(self, connection: Connection) -> None:
         await connection.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")
 
-    async def compressible(self, connection: Connection, before: datetime) -> list[tuple[Series, str]]:
+    async def drop_chunks_before(self, connection: Connection, aggregate: str, time: datetime) -> None:
+        await connection.execute(
+            f"SELECT {self._schema}.drop_chunks($1::text::regclass, $2::timestamptz)", aggregate, time
+        )
+
+    async def compressible(
+        self, connection: Connection, before: datetime, only: Series | None = None
+    ) -> list[tuple[Series, str]]:
         rows = await connection.fetch(
             "SELECT name, chunk::text FROM unnest($1::text[]) name, "
             f"{self._schema}.show_chunks(name::regclass, older_than => $2::timestamptz) chunk "
             "WHERE _timescaledb_functions.chunk_status(chunk) <> 1",
-            *([one.name for one in self.series], before),
+            *([one.name for one in ([only] if only else self.series)], before),
         )
         return [(self.named(name), chunk) for name, chunk in rows]
 
@@ -208,6 +233,13 @@ class TimescaleCommunity(TimescaleApache):
         await connection.execute(
             f"SELECT {self._schema}.compress_chunk(to_regclass($1)) WHERE to_regclass($1) IS NOT NULL", chunk
         )
+
+    async def with_spare_indexes(self, connection: Connection) -> list[str]:
+        rows = await connection.fetch(
+            f"SELECT one::text FROM series, {self._schema}.show_chunks(name::regclass) one "
+            "WHERE pg_indexes_size(one) > 256 * 1024 AND _timescaledb_functions.chunk_status(one) = 1"
+        )
+        return [chunk for (chunk,) in rows]
 
     async def _refresh(self, connection: Connection, aggregate: Series, start: datetime, end: datetime) -> None:
         # Forced, so that `pending_slots` alone decides what is recomputed, as on the other engines.

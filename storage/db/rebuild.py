@@ -49,8 +49,10 @@ async def rebuild(
     engine: Engine,
     aggregates: Sequence[Series],
     fill: Mapping[str, Mapping[str, str]] | None = None,
+    *,
+    postponed: str | None = None,
 ) -> None:
-    """`aggregates` go from the bottom up."""
+    """`aggregates` go from the bottom up. The `postponed` one stays empty, beside its former self."""
     names = [one.name for one in aggregates]
     # Written while the names still mean the old tables; run once they mean the new ones.
     reattachments = [
@@ -60,11 +62,13 @@ async def rebuild(
     for aggregate in aggregates:
         await connection.execute(f"ALTER {kinds[aggregate.name]} {aggregate.name} RENAME TO {aggregate.name}_before")
         await engine.create(connection, aggregate)
-        await _copy_rows(connection, engine, aggregate, (fill or {}).get(aggregate.name, {}))
+        if aggregate.name != postponed:
+            await _copy_rows(connection, engine, aggregate, (fill or {}).get(aggregate.name, {}))
     for statement in reattachments:
         await connection.execute(statement)
     for name in reversed(names):
-        await connection.execute(f"DROP {kinds[name]} {name}_before")
+        if name != postponed:
+            await connection.execute(f"DROP {kinds[name]} {name}_before")
 
 
 async def _copy_rows(connection: Connection, engine: Engine, aggregate: Series, fill: Mapping[str, str]) -> None:

@@ -1,5 +1,7 @@
 """Moving a database to a more capable engine, in one transaction."""
 
+from collections.abc import Callable
+
 import asyncpg
 
 from storage import schema
@@ -21,14 +23,14 @@ async def better_engine(url: str) -> str | None:
         return better
 
 
-async def upgrade(url: str) -> tuple[str, str]:
+async def upgrade(url: str, tell: Callable[[str], None] = lambda _: None) -> tuple[str, str]:
     """Returns the engine's name before and after."""
     async with connect(url) as connection:
         await connection.execute("BEGIN")
         # Before the migrations too, so that a refusal leaves a database that the previous release still opens.
         await engines.check_usable(connection, await engines.best_available(connection))
         await connection.execute("ROLLBACK")
-    before = await schema.prepare(url)
+    before = await schema.prepare(url, tell)
     if await better_engine(url) is None:
         return before, before
     async with connect(url) as connection:

@@ -46,18 +46,25 @@ async def list_jobs(
         conditions.append(f"filed_at < {arguments.add(wanted.end)}")
     if after:
         conditions.append(f"(filed_at, id) < ({arguments.add(after[0])}, {arguments.add(after[1])})")
-    if wanted.outcome is not None:
-        choices = [f"outcome = ANY({arguments.add(list(final))})"] if (final := wanted.outcome - {"running"}) else []
-        for outcome, comparison in (("running", ">="), ("lost", "<")):
-            if outcome in wanted.outcome:
-                choices.append(f"outcome IS NULL AND observed_at {comparison} {arguments.add(fresh_since)}")
-        conditions.append(f"({' OR '.join(choices)})")
-    rows = await connection.fetch(
-        f"SELECT {_LISTED} FROM distinct_attempts WHERE {all_of(conditions)} "
-        f"ORDER BY filed_at DESC, id DESC LIMIT {arguments.add(limit)}",
-        *arguments.values,
+    newest = f"ORDER BY filed_at DESC, id DESC LIMIT {arguments.add(limit)}"
+    lists = " UNION ALL ".join(
+        f"(SELECT {_LISTED} FROM distinct_attempts WHERE {all_of([*conditions, outcome])} {newest})"
+        for outcome in _outcome_conditions(wanted.outcome, fresh_since, arguments)
     )
+    rows = await connection.fetch(f"SELECT * FROM ({lists}) lists {newest}", *arguments.values)
     return [((row["filed_at"], row["id"]), Job(**_fields(row, fresh_since))) for row in rows]
+
+
+def _outcome_conditions(outcomes: Among[str], fresh_since: datetime, arguments: Arguments) -> list[str]:
+    """One for each outcome, since only then does an index give its attempts in order."""
+    if outcomes is None:
+        return ["true"]
+    conditions = [f"outcome = {arguments.add(outcome)}" for outcome in outcomes - {"running"}]
+    if "running" in outcomes:
+        conditions.append(f"outcome IS NULL AND booked IS NULL AND observed_at >= {arguments.add(fresh_since)}")
+    if "lost" in outcomes:
+        conditions.append(f"outcome IS NULL AND observed_at < {arguments.add(fresh_since)}")
+    return conditions
 
 
 async def find_job(connection: Connection, job_id: UUID, pools: Among[str], fresh_since: datetime) -> JobDetail | None:
@@ -69,7 +76,8 @@ async def find_job(connection: Connection, job_id: UUID, pools: Among[str], fres
 
 
 async def list_samples(connection: Connection, job: Job, after: datetime | None, limit: int) -> list[JobSample]:
-    rows = await connection.fetch(_SQL["samples"], UUID(job.id), job.pool, after, limit)
+    [(ids, first, last)] = await connection.fetch(_SQL["sampled"], UUID(job.id))
+    rows = await connection.fetch(_SQL["samples"], ids, job.pool, after, limit, first, last) if ids else []
     return [JobSample(*row) for row in rows]
 
 

@@ -1,13 +1,13 @@
 """Each worker's latest sample as of any time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 
-from models.limits import EARLIEST_TIME
+from models.records import Worker
 from models.rules.fleet import FORGOTTEN_AFTER, Latest
 from models.selection import Among
 from models.timeline import DAY, HOUR, floor
@@ -15,9 +15,11 @@ from storage import worker_rows
 from storage.db import statements
 from storage.db.database import Connection
 from storage.ids import number_for
+from storage.reading_rows import reading_in
 from storage.worker_rows import Reading
 
 _SQL = statements.beside(__file__)
+_WIDENING = 8
 
 
 async def workers_known_at(connection: Connection, at: datetime, heard_since: datetime, pools: Among[str]) -> list[Any]:
@@ -31,46 +33,69 @@ def to_latest(row: Any) -> Latest:
     return Latest(worker, row["received_at"], row["last_received_at"], row["retired_at"] or ())
 
 
-async def samples_at(connection: Connection, at: datetime, pools: Among[str], *, readings: bool) -> list[Latest]:
-    """Without `readings`, which cost the most to find, the devices' numbers may be unknown."""
+class Unread:
+    """Samples of a past moment whose devices have no numbers yet."""
+
+    def __init__(self) -> None:
+        self.samples: list[tuple[Any, Worker]] = []
+
+    async def read(self, connection: Connection, hosts: Container[tuple[str, str]]) -> None:
+        """Give their numbers to the devices of the workers with these pools and names."""
+        chosen = [(row, worker) for row, worker in self.samples if (worker.pool, worker.name) in hosts]
+        for (row, worker), readings in zip(
+            chosen, await readings_of(connection, [row for row, _ in chosen]), strict=True
+        ):
+            # In place, since a stale worker's copy shares the list.
+            worker.devices[:] = worker_rows.devices_of(row, readings)
+
+
+async def samples_at(connection: Connection, at: datetime, pools: Among[str]) -> tuple[list[Latest], Unread]:
+    """The devices' numbers cost the most to find, so those of the samples in `Unread` are unknown so far."""
     rows = await workers_known_at(connection, at, at - FORGOTTEN_AFTER, pools)
     samples = [to_latest(row) for row in rows if row["observed_at"] <= at]
-    found = await latest_before(
-        connection, [row["id"] for row in rows if row["observed_at"] > at], at, readings=readings
-    )
-    for row, of_devices in found:
-        worker = worker_rows.to_worker(row, worker_rows.numbers_in(row), of_devices)
+    unread = Unread()
+    for row in await latest_before(connection, [row for row in rows if row["observed_at"] > at], at):
+        worker = worker_rows.to_worker(row, worker_rows.numbers_in(row), [])
         samples.append(Latest(worker, row["received_at"], row["received_at"], row["retired_at"]))
-    return samples
+        if worker.devices:
+            unread.samples.append((row, worker))
+    return samples, unread
 
 
-async def latest_before(
-    connection: Connection, worker_ids: Iterable[int], at: datetime, *, readings: bool = True
-) -> list[tuple[Any, list[Reading]]]:
-    """Each worker's latest row of `worker_samples` at or before a time, with its devices' readings."""
-    missing = set(worker_ids)
+async def latest_before(connection: Connection, workers: Sequence[Any], at: datetime) -> list[Any]:
+    """For rows of `workers`, the latest row of `worker_samples` at or before a time, with its profile.
+
+    The search goes back in ever longer ranges, so it touches few chunks beyond the silence that it has to cross.
+    """
+    missing = {row["id"]: row["first_observed_at"] for row in workers}
     rows: list[Any] = []
-    # Most are found in the first range, which touches a chunk or two and not every one.
-    for start, end in ((at - HOUR, at), (EARLIEST_TIME - HOUR, at - HOUR)):
-        if missing:
-            rows += await connection.fetch(_SQL["samples_at"], list(missing), start, end)
-            missing.difference_update(row["worker_id"] for row in rows)
-    by_id = await _readings(connection, [row for row in rows if readings and row["devices"] != "[]"])
-    found = []
-    for row in rows:
-        keys = [description[0] for description in msgspec.json.decode(row["devices"])]
-        ids = [(row["worker_id"], number_for(row["pool"], row["name"], key)) for key in keys]
-        found.append((row, [by_id[one] for one in ids] if all(one in by_id for one in ids) else []))
-    return found
+    end, length = at, HOUR
+    while missing := {key: first for key, first in missing.items() if first <= end}:
+        start = max(end - length, min(missing.values()) - HOUR)
+        for row in await connection.fetch(_SQL["samples_at"], list(missing), start, end):
+            rows.append(row)
+            del missing[row["worker_id"]]
+        end, length = start, length * _WIDENING
+    return rows
 
 
-async def _readings(connection: Connection, samples: Sequence[Any]) -> dict[tuple[int, int], Reading]:
+async def readings_of(connection: Connection, samples: Sequence[Any]) -> list[list[Reading]]:
+    """Those of each row that `latest_before` gave. An offline worker has none."""
     by_day = defaultdict(list)
     for sample in samples:
-        by_day[floor(sample["time"], DAY)].append(sample)
-    readings = {}
+        if sample["devices"] != "[]":
+            by_day[floor(sample["time"], DAY)].append(sample)
+    by_id = {}
     for day in by_day.values():
         ids, times = [sample["worker_id"] for sample in day], [sample["time"] for sample in day]
         for row in await connection.fetch(_SQL["readings_of_samples"], ids, times, min(times), max(times), set(times)):
-            readings[row["worker_id"], row["device_id"]] = worker_rows.reading_in(row)
-    return readings
+            for position, device_id in enumerate(row["members"]):
+                by_id[row["worker_id"], device_id] = reading_in(row, position)
+            if not row["members"]:
+                by_id[row["worker_id"], row["device_id"]] = reading_in(row, None)
+    found = []
+    for sample in samples:
+        keys = [description[0] for description in msgspec.json.decode(sample["devices"])]
+        wanted = [(sample["worker_id"], number_for(sample["pool"], sample["name"], key)) for key in keys]
+        found.append([by_id[one] for one in wanted] if all(one in by_id for one in wanted) else [])
+    return found

@@ -1,28 +1,46 @@
-"""Giving back the room that the `workers` table no longer needs."""
+"""Giving back the room that VACUUM frees but keeps."""
 
 import asyncio
 from contextlib import suppress
 
-from storage.db import statements
+from storage.db import engines, statements
 from storage.db.database import Connection
 from storage.db.pools import ConnectionPool
 from storage.errors import CutShortError
 from storage.upkeep.turns import BUSY_ERRORS, NotOurTurnError, take_turn
 
 _SQL = statements.beside(__file__)
+_GIVING_WAY = (NotOurTurnError, CutShortError, *BUSY_ERRORS)
 
 
 async def compact(connections: ConnectionPool) -> None:
-    """Rewrite `workers` if it is mostly empty room.
+    for table in ("workers", "sightings"):
+        with suppress(*_GIVING_WAY):
+            await _compact_table(connections, table)
+    with suppress(*_GIVING_WAY):
+        await _compact_chunks(connections)
 
-    Every report replaces a row there, and the old ones pile up while any long transaction lasts, such as a backup.
-    VACUUM frees that room but does not give it back, and every "now" answer reads the table.
-    """
-    with suppress(NotOurTurnError, CutShortError, *BUSY_ERRORS):
-        async with take_turn(connections) as connection:
-            if await connection.fetchval(_SQL["should_compact"]) and await _are_snapshots_recent(connection):
-                await connection.execute(_SQL["bound_rewrite"])
-                await connection.execute(_SQL["rewrite_workers"])
+
+async def _compact_table(connections: ConnectionPool, table: str) -> None:
+    """Every report replaces rows there, and the old ones pile up while any long transaction lasts, such as a backup."""
+    async with take_turn(connections) as connection:
+        is_swollen = await connection.fetchval(_SQL["should_compact"].format(table=table))
+        if is_swollen and await _are_snapshots_recent(connection):
+            await connection.execute(_SQL["bound_rewrite"])
+            await connection.execute(_SQL["rewrite"].format(table=table))
+
+
+async def _compact_chunks(connections: ConnectionPool) -> None:
+    """A late report or a deletion unpacks compressed rows. Once they are packed again, their indexes stay as large."""
+    async with take_turn(connections) as connection:
+        chunks = await (await engines.in_use(connection)).with_spare_indexes(connection)
+        if not chunks or not await _are_snapshots_recent(connection):
+            return
+    for chunk in chunks:
+        with suppress(CutShortError, *BUSY_ERRORS):
+            async with take_turn(connections) as connection:
+                if await connection.fetchval("SELECT to_regclass($1) IS NOT NULL", chunk):
+                    await connection.execute(f"REINDEX TABLE {chunk}")
 
 
 async def _are_snapshots_recent(connection: Connection) -> bool:

@@ -1,8 +1,8 @@
 -- name: should_compact
 -- Half of each page is left free on purpose. A larger table might never be rewritten within the time limit, and a
 -- standby could make the lock outlast it.
-SELECT pg_relation_size('workers') > 6 * bytes + 256 * 1024 AND bytes < 32 * 1024 * 1024
-FROM (SELECT coalesce(sum(pg_column_size(workers.*)), 0) AS bytes FROM workers) live
+SELECT pg_relation_size('{table}') > 6 * bytes + 256 * 1024 AND bytes < 32 * 1024 * 1024
+FROM (SELECT coalesce(sum(pg_column_size(t.*)), 0) AS bytes FROM {table} t) live
 WHERE current_setting('synchronous_standby_names') = '' AND NOT EXISTS (SELECT FROM pg_stat_replication);
 
 -- name: next_transaction
@@ -19,6 +19,6 @@ SELECT EXISTS (
 -- Reports wait meanwhile. Without a sort it follows the index, and so skips the empty pages.
 SET LOCAL statement_timeout = '2s'; SET LOCAL enable_sort = off;
 
--- name: rewrite_workers
+-- name: rewrite
 -- Unlike VACUUM FULL it runs in a transaction, and unlike TRUNCATE it keeps the rows for older snapshots.
-CLUSTER workers USING workers_pkey;
+CLUSTER {table} USING {table}_pkey;

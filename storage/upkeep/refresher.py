@@ -43,6 +43,11 @@ class Refresher:
         if await self._refresh(_recent_since(), LATEST_TIME, self._wait):
             rest = (time.monotonic() - began) * _REST_PER_WORK
             self._wait = min(max(rest, _SOONEST_SECONDS), self._longest_wait)
+        # Waiting saves work only while a slot still gains samples.
+        async with self._connections.connection() as connection:
+            finished = await connection.fetch(_SQL["finished_slots"], _recent_since(), _FEW_ENTRIES)
+        for root, slot in finished:
+            await self._refresh_day(root, slot, slot, 0)
 
     async def refresh_backfill(self) -> None:
         await self._refresh(EARLIEST_TIME, _recent_since(), self._wait)
@@ -75,7 +80,9 @@ class Refresher:
         async with self._connections.writing(seconds=None) as held:
             await lock(held, Lock.RETENTION, shared=True)
             engine = await engines.in_use(held)
-            hours = range((first - ORIGIN) // HOUR, (last - ORIGIN) // HOUR + 1)
+            # Two refreshes must not recompute one bucket, so they lock the longest that this hierarchy has.
+            longest = max(one.bucket or SLOT for one in engine.aggregates if one.root == root)
+            hours = range((floor(first, longest) - ORIGIN) // HOUR, (last - ORIGIN) // HOUR + 1)
             if not await try_lock(held, Lock.HOURS + engine.named(root).position, hours):
                 return False
             await held.execute(_PLAN_FOR_AGGREGATION)

@@ -7,6 +7,15 @@ WHERE slot >= $1 AND slot < $2 AND id <= $3
 GROUP BY root, date_bin('1 day', slot, '2000-01-03T00:00:00Z')
 ORDER BY last DESC;
 
+-- name: finished_slots
+-- Those that many commits wrote to, before they all moved on to a later one.
+SELECT root, slot FROM (
+    SELECT root, slot, count(*) AS entries, max(logged_at) AS written_at, max(slot) OVER (PARTITION BY root) AS latest
+    FROM pending_slots WHERE slot >= $1 GROUP BY root, slot
+) slots
+WHERE slot < latest AND entries >= $2 AND written_at < clock_timestamp() - interval '500 ms'
+ORDER BY slot;
+
 -- name: pending_in
 SELECT array_agg(id) AS ids, array_agg(DISTINCT slot) AS slots,
     extract(epoch FROM clock_timestamp() - min(logged_at))::float8 AS age,

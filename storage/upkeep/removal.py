@@ -17,7 +17,6 @@ from models.records import READINGS
 from models.selection import Among
 from models.sources import SOURCES
 from models.timeline import HOUR, SLOT, ceil, floor
-from storage import worker_rows
 from storage.db import engines, statements
 from storage.db.database import PLAN_AFRESH, Connection
 from storage.db.engines import Engine, Series
@@ -25,8 +24,10 @@ from storage.db.locks import Lock, lock
 from storage.db.pools import ConnectionPool
 from storage.db.statements import Arguments, all_of
 from storage.errors import OverloadedError
-from storage.read.workers import latest_before
+from storage.upkeep.booking import drop_sightings
+from storage.upkeep.profiles import doom_profiles, drop_doomed_profiles
 from storage.upkeep.retention import samples_since
+from storage.upkeep.settling import settle_attempts, settle_workers
 
 _SQL = statements.beside(__file__)
 _FRAMES = "(SELECT f.*, source, worker FROM frame_samples f JOIN attempts ON id = attempt_id) frames"
@@ -96,12 +97,17 @@ class Deletion:
         self._selection = selection
         self._worker_ids: list[int] = []
         self._device_ids: list[int] = []
+        self._profile_ids: set[int] = set()
 
     async def run(self, *, confirm: bool) -> Counts:
         """Count what matches, and with `confirm` delete it."""
         reports = await self._remove_reports(confirm)
         # Only now, since retention may have moved on meanwhile. It cannot pass a day that has just been changed.
-        return Counts(reports, await self._remove_expired(confirm))
+        expired_slots = await self._remove_expired(confirm)
+        if self._profile_ids:
+            await self._change(doom_profiles, self._profile_ids)
+            await self._change(drop_doomed_profiles, self._profile_ids, self._selection.pool, self._worker_ids)
+        return Counts(reports, expired_slots)
 
     async def _remove_reports(self, confirm: bool) -> int:
         async with self._connections.writing(seconds=None) as connection:
@@ -192,9 +198,11 @@ class Deletion:
         await connection.execute(f"DELETE FROM {table} WHERE {all_of(conditions)}", *arguments.values)
 
     async def _delete_worker_samples(self, connection: Connection, day: _Day) -> None:
+        rows = await connection.fetch(_SQL["profiles_of"], self._selection.pool, day.ids, day.first, day.last)
+        self._profile_ids.update(row["profile_id"] for row in rows)
         await self._delete_rows(connection, "worker_samples", "worker_id", day)
         await connection.execute(_SQL["orphaned_readings"], self._selection.pool, day.ids, day.first, day.last)
-        await _settle_workers(connection, day.ids, day.first, day.last)
+        await settle_workers(connection, day.ids, day.first, day.last)
         await connection.execute(_SQL["log_range"], ["worker_samples", "device_samples"], day.first, day.last)
 
     async def _delete_queue_samples(self, connection: Connection, day: _Day) -> None:
@@ -204,21 +212,18 @@ class Deletion:
     async def _delete_frames(self, connection: Connection, day: _Day) -> None:
         await self._delete_rows(connection, "frame_samples", "attempt_id", day)
         await connection.execute(_SQL["orphaned_holds"], self._selection.pool, day.ids, day.first, day.last)
-        await self._settle_attempts(connection, day.ids, await samples_since(connection))
+        await settle_attempts(connection, self._selection.pool, day.ids, await samples_since(connection))
         await connection.execute(_SQL["log_range"], ["device_samples"], day.first, day.last)
 
     async def _delete_completions(self, connection: Connection, day: _Day) -> None:
         earliest = await connection.fetchval(_SQL["earliest_start"], day.ids)
         slices = self._selection.pool, day.ids, floor(min(earliest or day.first, day.first), HOUR), day.last
+        await drop_sightings(connection, day.ids)
         await connection.execute(_SQL["reopen_attempts"], day.ids)
         hours = [row["time"] for row in await connection.fetch(_SQL["slices_of"], *slices)]
         await connection.execute(_SQL["delete_slices"], *slices)
-        await self._settle_attempts(connection, day.ids, await samples_since(connection))
+        await settle_attempts(connection, self._selection.pool, day.ids, await samples_since(connection))
         await connection.execute(_SQL["log_slots"], "usage_slices", hours)
-
-    async def _settle_attempts(self, connection: Connection, ids: list[Any], kept_before: datetime | None) -> None:
-        still_open = [row["id"] for row in await connection.fetch(_SQL["lock_open_attempts"], ids)]
-        await connection.execute(_SQL["settle_open_attempts"], self._selection.pool, still_open, kept_before)
 
     async def _remove_expired(self, confirm: bool) -> int:
         """Where retention has dropped the samples, only whole slots can go. A slot has no time of receipt."""
@@ -271,7 +276,7 @@ class Deletion:
 
     async def _forget_expired(self, connection: Connection, start: datetime, end: datetime, since: datetime) -> None:
         """Workers and unfinished attempts are known by rows of their own, which outlive their samples."""
-        await _settle_workers(connection, self._worker_ids, start, end - _INSTANT)
+        await settle_workers(connection, self._worker_ids, start, end - _INSTANT)
         arguments = Arguments()
         conditions = [
             f"pool = {arguments.add(self._selection.pool)} AND outcome IS NULL",
@@ -280,19 +285,8 @@ class Deletion:
         ]
         if end < since:
             conditions.append(f"observed_at < {arguments.add(end)}")
-        rows = await connection.fetch(f"SELECT id FROM attempts WHERE {all_of(conditions)}", *arguments.values)
-        await self._settle_attempts(connection, [row["id"] for row in rows], None)
-
-
-async def _settle_workers(connection: Connection, ids: list[int], first: datetime, last: datetime) -> None:
-    """Find the latest sample anew for the workers whose latest one was in the range."""
-    changed = {row["id"] for row in await connection.fetch(_SQL["lock_workers"], ids, first, last)}
-    for row, readings in await latest_before(connection, changed, last):
-        sample = worker_rows.pack(worker_rows.numbers_in(row), readings)
-        columns = ("worker_id", "profile_id", "time", "received_at")
-        await connection.execute(_SQL["set_latest"], *(row[column] for column in columns), sample)
-        changed.remove(row["worker_id"])
-    await connection.execute(_SQL["bury"], changed)
+        rows = await connection.fetch(f"SELECT id FROM current_attempts WHERE {all_of(conditions)}", *arguments.values)
+        await settle_attempts(connection, self._selection.pool, [row["id"] for row in rows], None)
 
 
 def _between(time: str, first: datetime, last: datetime, arguments: Arguments) -> str:

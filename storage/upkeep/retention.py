@@ -10,6 +10,7 @@ from storage.db import engines, statements
 from storage.db.database import Connection
 from storage.db.locks import Lock, lock
 from storage.db.pools import ConnectionPool
+from storage.upkeep.profiles import drop_expired_profiles
 from storage.upkeep.turns import BUSY_ERRORS, NotOurTurnError, take_turn
 
 _SQL = statements.beside(__file__)
@@ -27,6 +28,8 @@ async def expire(connections: ConnectionPool, before: datetime) -> None:
                 while is_more:
                     async with take_turn(connections) as connection:
                         is_more = await engine.drop_some_before(connection, table, since)
+        async with take_turn(connections) as connection:
+            await drop_expired_profiles(connection, since)
 
 
 async def samples_since(connection: Connection) -> datetime | None:

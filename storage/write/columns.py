@@ -1,10 +1,10 @@
 """Sending rows to the database by column name.
 
 In a statement, `{columns}` stands for the fields of the rows' Struct. `{rows}` is a table of all the rows, and
-`{values}` the parameters of a single one.
+`{values}` the parameters of a single one. `{ids}` is an array of numbers that is sent beside them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, get_args
@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from storage.db.database import Connection
-from storage.write.rows import Json
+from storage.write.rows import HexUuid, Json
 
 _SQL_TYPES: dict[Any, str] = {
     bool: "boolean",
@@ -23,6 +23,7 @@ _SQL_TYPES: dict[Any, str] = {
     datetime: "timestamptz",
     float: "float8",
     int: "bigint",
+    HexUuid: "uuid",
     Json: "jsonb",
     str: "text",
     UUID: "uuid",
@@ -30,11 +31,13 @@ _SQL_TYPES: dict[Any, str] = {
 _to_json = msgspec.json.Encoder().encode
 
 
-async def fetch_for_all(connection: Connection, statement: str, rows: Sequence[Struct]) -> list[Any]:
+async def fetch_for_all(
+    connection: Connection, statement: str, rows: Sequence[Struct], ids: Collection[int] | None = None
+) -> list[Any]:
     """Run a statement once, with `{rows}`, unless there are none."""
     if not rows:
         return []
-    columns = zip(*map(astuple, rows), strict=True)
+    columns = [*zip(*map(astuple, rows), strict=True), *([tuple(ids)] if ids else [])]
     return await connection.fetch(_completed(statement, type(rows[0])), *map(_as_array, columns))
 
 
@@ -57,6 +60,7 @@ def _completed(statement: str, shape: type[Struct]) -> str:
     return statement.format(
         columns=columns,
         rows=f"unnest({', '.join(arrays)}) AS given ({columns})",
+        ids=f"${len(kinds) + 1}::text::bigint[]",
         values=", ".join(f"${n}" for n in range(1, len(kinds) + 1)),
     )
 

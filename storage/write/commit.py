@@ -1,7 +1,7 @@
 """The statements that store some reports, all in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum
 from typing import Any
@@ -15,18 +15,16 @@ from storage.db import statements
 from storage.db.database import Connection
 from storage.db.locks import Lock, lock
 from storage.ids import uuid_for
+from storage.upkeep.booking import unbook
 from storage.upkeep.retention import samples_since
 from storage.write import columns
+from storage.write.frame_commit import FrameCommit
+from storage.write.profiles import KnownProfiles, Profile
 from storage.write.rows import (
-    HoldRow,
-    OpenAttemptRow,
     PendingSlotRow,
     QueueSampleRow,
     UsageSliceRow,
     finished_attempt_row,
-    frame_sample_row,
-    hold_rows,
-    open_attempt_row,
     queue_sample_row,
     usage_slice_rows,
 )
@@ -47,15 +45,25 @@ class Entry(Struct, gc=False):
     received_at: datetime
     result: WriteResult = WriteResult.DUPLICATE
     is_committed: bool = False
+    restless_label: str | None = None
 
 
 class Commit:
     """One try at storing entries. Their results hold once its transaction has committed."""
 
-    def __init__(self, connection: Connection, workers: WorkerCommit) -> None:
+    def __init__(self, connection: Connection, known_profiles: KnownProfiles, *, expects_duplicates: bool) -> None:
         self._connection = connection
-        self._workers = workers
+        self._workers = WorkerCommit(connection, known_profiles, expects_duplicates=expects_duplicates)
+        self._frames = FrameCommit(connection, expects_duplicates=expects_duplicates)
         self._times: dict[str, set[datetime]] = defaultdict(set)
+
+    @property
+    def new_profiles(self) -> dict[int, Profile]:
+        return self._workers.profiles.new
+
+    @property
+    def met_duplicates(self) -> bool:
+        return self._workers.met_duplicates or self._frames.met_duplicates
 
     async def store(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -95,6 +103,8 @@ class Commit:
                 self._times["device_samples"].add(worker.observed_at)
             if worker.source != READINGS:
                 self._times["worker_samples"].add(worker.observed_at)
+        for position, label in self._workers.profiles.restless_labels.items():
+            samples[position][0].restless_label = label
 
     async def _store_queues(self, samples: list[tuple[Entry, Queue]]) -> None:
         unique: dict[tuple[datetime, int], tuple[Entry, QueueSampleRow]] = {}
@@ -114,7 +124,9 @@ class Commit:
             for attempt_id, (entry, attempt) in sorted(unique.items(), key=lambda item: item[0].int)
         ]
         slice_rows: list[UsageSliceRow] = []
-        for (attempt_id,) in await self._run("finish_attempts", rows):
+        finished = await self._run("finish_attempts", rows)
+        await unbook(self._connection, [attempt_id for attempt_id, may_be_booked in finished if may_be_booked])
+        for attempt_id, _ in finished:
             entry, attempt = unique[attempt_id]
             entry.result = WriteResult.ACCEPTED
             slice_rows += usage_slice_rows(attempt_id, attempt)
@@ -122,23 +134,9 @@ class Commit:
         await columns.copy(self._connection, "usage_slices", slice_rows)
 
     async def _store_frames(self, frames: list[tuple[Entry, Attempt]]) -> None:
-        unique: dict[tuple[UUID, datetime], tuple[Entry, Attempt]] = {}
-        for entry, frame in frames:
-            unique.setdefault((uuid_for(frame.pool, frame.source, frame.key), frame.observed_at), (entry, frame))
-        rows = [
-            frame_sample_row(attempt_id, frame, entry.received_at)
-            for (attempt_id, _), (entry, frame) in sorted(unique.items(), key=lambda item: item[0])
-        ]
-        seen: list[OpenAttemptRow] = []
-        holds: list[HoldRow] = []
-        for key in sorted((attempt_id, time) for time, attempt_id in await self._run("add_frame_samples", rows)):
-            entry, frame = unique[key]
-            entry.result = WriteResult.ACCEPTED
-            seen.append(open_attempt_row(key[0], frame, entry.received_at))
-            holds += hold_rows(key[0], frame)
-        await columns.execute_for_each(self._connection, _SQL["see_attempt"], seen)
-        self._times["device_samples"].update(hold.time for hold in holds)
-        await columns.copy(self._connection, "device_samples", holds)
+        for position in await self._frames.store([(frame, entry.received_at) for entry, frame in frames]):
+            frames[position][0].result = WriteResult.ACCEPTED
+        self._times["device_samples"].update(self._frames.times_of_holds)
 
-    async def _run(self, statement: str, rows: Sequence[Struct]) -> Iterable[Any]:
+    async def _run(self, statement: str, rows: Sequence[Struct]) -> list[Any]:
         return await columns.fetch_for_all(self._connection, _SQL[statement], rows)

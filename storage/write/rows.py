@@ -14,6 +14,7 @@ from storage.ids import number_for, uuid_for
 from storage.worker_rows import AMOUNT_COLUMNS
 
 Json = NewType("Json", str)
+HexUuid = NewType("HexUuid", str)
 
 _QUEUE_DETAILS = ("started_at", "capacity", "counters", "categories", "attributes")
 
@@ -28,6 +29,8 @@ class ProfileRow(Struct, kw_only=True, gc=False):
     unified_memory: bool
     labels: Json
     devices: Json
+    used_from: datetime
+    used_until: datetime
 
 
 class DeviceRow(Struct, kw_only=True, gc=False):
@@ -35,6 +38,16 @@ class DeviceRow(Struct, kw_only=True, gc=False):
     pool: str
     worker: str
     key: str
+
+
+class GroupMemberRow(Struct, kw_only=True, gc=False):
+    """Of `device_groups`."""
+
+    id: int
+    position: int
+    device_id: int
+    vendor: str | None
+    model: str | None
 
 
 class WorkerRow(Struct, kw_only=True, gc=False):
@@ -146,12 +159,12 @@ def open_attempt_row(attempt_id: UUID, attempt: Attempt, received_at: datetime) 
         cores=attempt.cores,
         gpus=attempt.gpus,
         devices=to_json(attempt.devices) if attempt.devices else None,
-        peak_rss_bytes=_greatest(attempt.peak_rss_bytes, attempt.rss_bytes),
-        peak_gpu_memory_bytes=_greatest(attempt.peak_gpu_memory_bytes, attempt.gpu_memory_bytes),
+        peak_rss_bytes=greatest(attempt.peak_rss_bytes, attempt.rss_bytes),
+        peak_gpu_memory_bytes=greatest(attempt.peak_gpu_memory_bytes, attempt.gpu_memory_bytes),
     )
 
 
-def _greatest(one: int | None, other: int | None) -> int | None:
+def greatest(one: int | None, other: int | None) -> int | None:
     return other if one is None else one if other is None else max(one, other)
 
 
@@ -178,22 +191,31 @@ def finished_attempt_row(attempt_id: UUID, attempt: Attempt, received_at: dateti
 
 class FrameSampleRow(Struct, kw_only=True, gc=False):
     time: datetime
-    attempt_id: UUID
+    attempt_id: HexUuid
     received_at: datetime
     pool: str
     rss_bytes: int | None
     gpu_memory_bytes: int | None
 
 
-def frame_sample_row(attempt_id: UUID, frame: Attempt, received_at: datetime) -> FrameSampleRow:
-    return FrameSampleRow(
-        time=frame.observed_at,
-        attempt_id=attempt_id,
-        received_at=received_at,
-        pool=frame.pool,
-        rss_bytes=frame.rss_bytes,
-        gpu_memory_bytes=frame.gpu_memory_bytes,
-    )
+class SightingRow(Struct, kw_only=True, gc=False):
+    id: HexUuid
+    description: int | None
+    first_observed_at: datetime
+    observed_at: datetime
+    received_at: datetime
+    peak_rss_bytes: int | None
+    peak_gpu_memory_bytes: int | None
+
+
+class DescribedRow(Struct, kw_only=True, gc=False):
+    """What one commit's samples add to an attempt, besides its own columns."""
+
+    id: HexUuid
+    description: int
+    """Of the last of them."""
+    earliest: datetime
+    latest: datetime
 
 
 class HoldRow(Struct, kw_only=True, gc=False):
@@ -202,11 +224,11 @@ class HoldRow(Struct, kw_only=True, gc=False):
     time: datetime
     device_id: int
     pool: str
-    attempt_id: UUID
+    attempt_id: str
     holder: tuple[str | None, str | None]
 
 
-def hold_rows(attempt_id: UUID, frame: Attempt) -> list[HoldRow]:
+def hold_rows(attempt_id: str, frame: Attempt) -> list[HoldRow]:
     if not frame.worker:
         return []
     return [

@@ -1,7 +1,6 @@
 """The statements that store workers' samples: the hot path of ingest."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,26 +8,13 @@ from models.records import Worker
 from storage import worker_rows
 from storage.db import statements
 from storage.db.database import Connection
-from storage.ids import number_for
 from storage.worker_rows import Row
 from storage.write import binary_copy
 from storage.write.columns import fetch_for_all
-from storage.write.rows import DeviceRow, ProfileRow, WorkerRow, WorkerSampleRow, to_json
+from storage.write.profiles import KnownProfiles, LostProfileError, Profile, ProfileCommit
+from storage.write.rows import WorkerRow, WorkerSampleRow
 
 _SQL = statements.beside(__file__)
-
-
-class LostProfileError(Exception):
-    """The database lacks a profile that was stored before, as after a restore or the promotion of a late standby."""
-
-
-class Profile(NamedTuple):
-    """What is worked out once for all of a worker's samples that share a profile."""
-
-    worker_id: int
-    profile_id: int
-    worker_fields: bytes
-    device_fields: list[bytes]
 
 
 class Sample(Struct, gc=False):
@@ -40,17 +26,16 @@ class Sample(Struct, gc=False):
 
 
 class WorkerCommit:
-    def __init__(self, connection: Connection, known_profiles: dict[int, Profile], *, expects_duplicates: bool) -> None:
+    def __init__(self, connection: Connection, known_profiles: KnownProfiles, *, expects_duplicates: bool) -> None:
         """Unless it expects duplicates it uses COPY, which is quicker but raises UniqueViolationError on one."""
         self._connection = connection
-        self._known_profiles = known_profiles
         self._expects_duplicates = expects_duplicates
-        self.new_profiles: dict[int, Profile] = {}
+        self.profiles = ProfileCommit(connection, known_profiles)
         self.met_duplicates = False
 
     async def store(self, workers: list[tuple[Worker, datetime]]) -> list[int]:
         """Takes workers with their times of receipt, and returns the positions of those that were new."""
-        profiles = await self._profiles([worker for worker, _ in workers])
+        profiles = await self.profiles.store([worker for worker, _ in workers])
         unique: dict[tuple[int, datetime], Sample] = {}
         for position, ((worker, received_at), profile) in enumerate(zip(workers, profiles, strict=True)):
             sample = Sample(position, worker, received_at, profile, worker_rows.numbers_of(worker))
@@ -94,7 +79,7 @@ class WorkerCommit:
         for sample in samples:
             worker, profile, received_at = sample.worker, sample.profile, sample.received_at
             if readings := worker_rows.readings_of(worker):
-                binary_copy.add_readings(parts, worker.observed_at, profile.device_fields, readings)
+                binary_copy.add_readings(parts, worker.observed_at, profile.group_fields, readings)
             earlier = latest.get(profile.worker_id)
             latest[profile.worker_id] = WorkerRow(
                 id=profile.worker_id,
@@ -109,43 +94,8 @@ class WorkerCommit:
                 sample=worker_rows.pack(sample.numbers, readings),
             )
         await binary_copy.copy_readings(self._connection, parts)
-        for (profiles,) in await fetch_for_all(self._connection, _SQL["update_workers"], list(latest.values())):
-            if profiles < len(latest):
+        profile_ids = {sample.profile.profile_id for sample in samples}
+        rows = list(latest.values())
+        for (found,) in await fetch_for_all(self._connection, _SQL["update_workers"], rows, profile_ids):
+            if found < len(profile_ids):
                 raise LostProfileError
-
-    async def _profiles(self, workers: list[Worker]) -> list[Profile]:
-        """Each worker's profile. Those that this process has not stored before are stored, with their devices."""
-        profiles = []
-        profile_rows: list[ProfileRow] = []
-        device_rows: list[DeviceRow] = []
-        for worker in workers:
-            profile_id = worker_rows.profile_id(worker)
-            profile = self._known_profiles.get(profile_id) or self.new_profiles.get(profile_id)
-            if profile is None:
-                device_ids = [number_for(worker.pool, worker.name, device.key) for device in worker.devices]
-                profile = self.new_profiles[profile_id] = _profile(worker, profile_id, device_ids)
-                profile_rows.append(
-                    ProfileRow(
-                        id=profile_id,
-                        kind=worker.kind,
-                        unified_memory=worker.unified_memory,
-                        labels=to_json(worker.labels),
-                        devices=to_json(worker_rows.describe_devices(worker)),
-                    )
-                )
-                for device_id, device in zip(device_ids, worker.devices, strict=True):
-                    device_rows.append(DeviceRow(id=device_id, pool=worker.pool, worker=worker.name, key=device.key))
-            profiles.append(profile)
-        await fetch_for_all(self._connection, _SQL["add_profiles"], profile_rows)
-        await fetch_for_all(self._connection, _SQL["add_devices"], device_rows)
-        return profiles
-
-
-def _profile(worker: Worker, profile_id: int, device_ids: list[int]) -> Profile:
-    worker_id = number_for(worker.pool, worker.source, worker.name)
-    return Profile(
-        worker_id,
-        profile_id,
-        binary_copy.worker_fields(worker, worker_id, profile_id),
-        binary_copy.device_fields(worker, worker_id, device_ids),
-    )

@@ -1,11 +1,3 @@
--- name: add_profiles
-INSERT INTO worker_profiles ({columns}) SELECT * FROM {rows} ORDER BY id
-ON CONFLICT DO NOTHING;
-
--- name: add_devices
-INSERT INTO devices ({columns}) SELECT * FROM {rows} ORDER BY id
-ON CONFLICT DO NOTHING;
-
 -- name: add_worker_samples
 INSERT INTO worker_samples ({columns}) SELECT * FROM {rows}
 ON CONFLICT DO NOTHING
@@ -13,11 +5,9 @@ RETURNING time, worker_id;
 
 -- name: update_workers
 -- Rows come sorted by id, so that two writers cannot deadlock. A late sample leaves the latest one as it is.
--- Returns how many of the rows' profiles exist.
-WITH sent AS (
-    SELECT * FROM {rows}
-), updated AS (
-    INSERT INTO workers AS old ({columns}) SELECT * FROM sent
+-- Returns how many of the commit's profiles exist, and are not about to be removed.
+WITH updated AS (
+    INSERT INTO workers AS old ({columns}) SELECT * FROM {rows}
     ON CONFLICT (id) DO UPDATE SET
         profile_id = CASE WHEN excluded.observed_at > old.observed_at
             THEN excluded.profile_id ELSE old.profile_id END,
@@ -30,4 +20,4 @@ WITH sent AS (
         stamp = excluded.stamp,
         stamped_on = excluded.stamped_on
 )
-SELECT count(*) FROM worker_profiles WHERE id = ANY(ARRAY(SELECT profile_id FROM sent));
+SELECT count(*) FROM worker_profiles WHERE id = ANY({ids}) AND NOT is_doomed;

@@ -16,14 +16,13 @@ from models.records import Report
 from storage.db.pools import ConnectionPool
 from storage.errors import DiskFullError, OverloadedError, StorageError
 from storage.upkeep.compression import COMPRESS_AFTER
-from storage.write.commit import Commit, Entry, WriteResult
-from storage.write.worker_commit import LostProfileError, Profile, WorkerCommit
+from storage.write.commit import Commit, Entry
+from storage.write.profiles import KnownProfiles, LostProfileError
 
 MAX_QUEUED_REPORTS = 40_000
 _REPORTS_PER_COMMIT = 2_000
 _DAYS_PER_COMMIT = 16  # Each day is a chunk, and each chunk takes locks from a table of fixed size.
 BULK_REPORTS = 200
-_KNOWN_PROFILES = 150_000
 _DUPLICATES_RECUR_SECONDS = 60
 _GATHER_SECONDS = 0.015
 _TRIES = 8
@@ -64,7 +63,7 @@ class Writer:
         """`on_commit` is told the seconds that each commit took."""
         self._connections = connections
         self._on_commit = on_commit
-        self._known_profiles: dict[int, Profile] = {}
+        self._known_profiles = KnownProfiles()
         self._expects_duplicates_until = 0.0
         self._lacked_room_at = -math.inf
         # Large batches must not hold up a host's own reports, nor old ones, which may wait on compression, either.
@@ -74,7 +73,7 @@ class Writer:
     def has_just_lacked_room(self) -> bool:
         return time.monotonic() - self._lacked_room_at < _LACK_OF_ROOM_SECONDS
 
-    async def write(self, reports: list[Report], received_at: datetime) -> list[WriteResult]:
+    async def write(self, reports: list[Report], received_at: datetime) -> list[Entry]:
         """Return what became of each report, once all of them are committed."""
         if not reports:
             return []
@@ -84,7 +83,7 @@ class Writer:
             raise OverloadedError(f"past the limit of {MAX_QUEUED_REPORTS} reports queued for writing")
         commits = [self._queue(lane, share) for lane, share in shares]
         await (commits[0] if len(commits) == 1 else asyncio.gather(*commits))
-        return [entry.result for entry in entries]
+        return entries
 
     def _share_out(self, entries: list[Entry], current_since: datetime) -> list[tuple[_Lane, list[Entry]]]:
         current: list[Entry] = []
@@ -148,10 +147,10 @@ class Writer:
             try:
                 async with self._connections.writing() as connection:
                     expected = time.monotonic() < self._expects_duplicates_until
-                    workers = WorkerCommit(connection, self._known_profiles, expects_duplicates=expected)
-                    await Commit(connection, workers).store(entries)
+                    commit = Commit(connection, self._known_profiles, expects_duplicates=expected)
+                    await commit.store(entries)
             except LostProfileError:
-                self._known_profiles.clear()
+                self._known_profiles.forget()
                 continue
             except asyncpg.UniqueViolationError:
                 self._expect_duplicates()
@@ -162,10 +161,8 @@ class Writer:
                 continue
             for entry in entries:
                 entry.is_committed = True
-            if len(self._known_profiles) > _KNOWN_PROFILES:
-                self._known_profiles.clear()
-            self._known_profiles.update(workers.new_profiles)
-            if workers.met_duplicates:
+            self._known_profiles.add(commit.new_profiles)
+            if commit.met_duplicates:
                 self._expect_duplicates()
             self._on_commit(time.perf_counter() - began)
             return

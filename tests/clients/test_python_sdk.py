@@ -107,6 +107,8 @@ def test_history_gives_the_columns_of_its_csv(client, pool):
     (row,) = client.get_capacity_history(**query).rows()
     assert (row["worker"], row["time"], row["cores.total"], row["gpus.total"]) == ("node", MARCH, 8, None)
     assert list(row) == csv.DictReader(io.StringIO(client.get_capacity_history_csv(**query))).fieldnames
+    (point,) = client.get_capacity_history(**query, fields=["cores", "workers"]).series[0].points
+    assert (point.time, point.cores.total, point.workers, point.gpus) == (MARCH, 8, 1, None)
 
 
 def test_replies_take_new_keys_and_values(any_server, pool):

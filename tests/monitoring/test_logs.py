@@ -43,7 +43,7 @@ def test_every_reply_has_a_request_id(any_server, given, is_kept):
 
 def test_a_crash_is_found_by_its_request_id(start_server, any_database_url):
     server = start_server(any_database_url)
-    fetch(any_database_url, "ALTER TABLE attempts RENAME TO mislaid")
+    fetch(any_database_url, "ALTER VIEW current_attempts RENAME TO mislaid")
 
     def logged_exception(path):
         reply = server.http.get(path)
@@ -53,7 +53,7 @@ def test_a_crash_is_found_by_its_request_id(start_server, any_database_url):
         assert "attempts" not in reply.text
         [line] = [line for line in lines(server) if line.get("request_id") == identifier]
         assert (line["level"], line["process"]) == ("error", server.workers[0].pid)
-        assert '"attempts" does not exist' in line["exception"]
+        assert '"current_attempts" does not exist' in line["exception"]
         return line["exception"]
 
     repeated = [logged_exception(f"/v1/jobs/{'0' * 32}") for _ in range(10 * LINES_PER_MINUTE)]

@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from api.telemetry.metrics import MAX_POOLS
 from tests.support.calls import get, send
+from tests.support.clusters import fetch
 from tests.support.processes import kill_all, wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +48,9 @@ def test_counters_add_up_over_processes_and_outlast_them(start_server, any_datab
 
 
 def test_gauges_are_the_apis_answers_and_names_stay_text(start_server, any_database_url, promtool):
-    server = start_server(any_database_url)
+    server = start_server(any_database_url, disk_size="1GB")
+    fetch(any_database_url, "INSERT INTO sizes VALUES (date_trunc('hour', now()) - interval '1 day', 0)")
+    wait_until(lambda: get(server, "status")["database_bytes"], "a measurement")
     workers = [
         {"name": "a", "cores": {"total": 8, "allocated": 2.5}},
         {"name": "b", "cores": {"total": 4}},

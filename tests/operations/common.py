@@ -24,6 +24,8 @@ START = datetime(2025, 3, 10, tzinfo=UTC)
 HORIZON = START + DAY
 END = START + 2 * DAY
 POOLS = ["east", "west"]
+EACH_READING = "device_samples s LEFT JOIN device_groups g ON g.id = s.device_id"
+"""A row for each reading of a device, and for each hold."""
 SAMPLE_TABLES = ("worker_samples", "device_samples", "queue_samples", "frame_samples")
 
 

@@ -26,7 +26,7 @@ def test_backup_and_removal_reach_each_of_them(cluster, database_url, start_serv
     server = start_server(database_url)
     load(server, two_days("tables"))
     east, west = counts(database_url, "east"), counts(database_url, "west")
-    assert len(east) >= 18
+    assert len(east) >= 23
     assert [table for table, rows in east.items() if not rows] == [], "give a new table some rows above"
 
     copy = cluster.create_database()

@@ -23,8 +23,9 @@ from tests.support.calls import refresh
 from tests.support.clusters import OWNER, fetch
 
 SQL = """
-UPDATE series SET query = replace(query, 'max(temperature) AS max_temperature',
-    'max(temperature) AS max_temperature, count(*) AS samples, max(load) AS peak_load') WHERE name = 'device_slots';
+UPDATE series SET query = replace(query, 'AS max_temperature',
+    'AS max_temperature, count(*) AS samples, max(greatest(load_0, load_1, load_2, load_3)) AS peak_load')
+WHERE name = 'device_slots';
 UPDATE series SET query = replace(query, 'count(*) AS slots', 'max(peak_load) AS peak_load, count(*) AS slots')
 WHERE name = 'gpu_slots';
 """

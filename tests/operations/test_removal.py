@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.operations.common import (
+    EACH_READING,
     END,
     HORIZON,
     START,
@@ -170,7 +171,7 @@ def test_more_rows_than_the_columnstore_decompresses_by_default(server):
     cut = START + 235 * plain.SLOT
     assert delete(server, pool="default", end=cut, received_before=began)["reports"] == hosts * 235
     assert totals() == (hosts * 5 * gpus + slots, 40)
-    assert value(server.database_url, "SELECT count(*) FROM device_samples") == hosts * 5 * gpus + slots
+    assert value(server.database_url, f"SELECT count(*) FROM {EACH_READING}") == hosts * 5 * gpus + slots
 
 
 def test_a_retired_worker_leaves_every_server_and_keeps_its_history(server, start_server):

@@ -9,6 +9,7 @@ from storage.db.locks import Lock
 from storage.upkeep.retention import expire as expire_once
 from tests.operations.common import (
     DAY,
+    EACH_READING,
     HORIZON,
     START,
     answers,
@@ -72,7 +73,9 @@ def test_a_day_that_fills_long_batches_takes_late_reports_and_deletions(engine, 
         assert load(server, {"workers": workers}) == len(times)
 
     def check():
-        stored = fetch(database_url, "SELECT time, key, load FROM device_samples JOIN devices ON id = device_id")
+        columns = ", ".join(f"load_{position}" for position in range(8))
+        readings = f"{EACH_READING} JOIN devices d ON d.id = g.device_id"
+        stored = fetch(database_url, f"SELECT time, key, (ARRAY[{columns}])[position + 1] FROM {readings}")
         assert [row[2] for row in sorted(map(tuple, stored))] == [one for time in sorted(loads) for one in loads[time]]
         [worker] = get(server, "workers", at=(START + timedelta(hours=9)).isoformat())["items"]
         assert [one["utilization_percent"] for one in worker["devices"]] == loads[START + timedelta(hours=9)]
@@ -91,7 +94,7 @@ def test_a_day_that_fills_long_batches_takes_late_reports_and_deletions(engine, 
         "WHERE attname = 'memory_available') AND relname ~ 'compress'",
     )
     longest = value(database_url, f"SELECT max(_ts_meta_count) FROM _timescaledb_internal.{batches[0]}")
-    assert longest == (32_000 if layout == "present" else 1200)
+    assert longest == (4 * 1200 if layout == "present" else 1200)
     lay_out(*fetch(database_url, "SELECT segment_by, order_by FROM series WHERE name = 'device_samples'")[0])
     check()
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import httpx
 
-from tests.operations.common import DAY, START, merged
+from tests.operations.common import DAY, EACH_READING, START, merged
 from tests.support import fleets
 from tests.support.clusters import fetch
 from tests.support.processes import DEADLINE_SECONDS, wait_until
@@ -79,7 +79,7 @@ class Traffic:
                 readings += 0 if route == "jobs" or report.get("state") == "offline" else len(report.get("devices", ()))
             stored.update((route, *row) for row in fetch(url, _STORED[route]) if row[0].startswith("traffic-"))
         # Readings and holds have no key of their own.
-        extra = fetch(url, "SELECT count(*) FROM device_samples WHERE pool LIKE 'traffic-%'")[0][0] - readings
+        extra = fetch(url, f"SELECT count(*) FROM {EACH_READING} WHERE pool LIKE 'traffic-%'")[0][0] - readings
         return sent.total(), (sent - stored).total() + max(-extra, 0), (stored - sent).total() + max(extra, 0)
 
     def _send(self, url):

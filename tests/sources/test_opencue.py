@@ -1,4 +1,5 @@
 import json
+import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from opencue_proto import report_pb2
 
 from models import limits
 from models.errors import InputError, TooLargeError
-from models.reading.fields import Context
+from models.reading.fields import Context, Fields
 from models.records import Resource
 from models.sources import opencue
+from models.sources.opencue.frame_info import FrameInfo, read_frame, read_frame_carefully
+from models.sources.opencue.message import camel_case
 from tests.sources.mutation import assert_refused_or_storable, quick, with_odd_bytes, with_odd_values
 
 NOW = datetime(2026, 5, 4, 12, tzinfo=UTC)
@@ -374,3 +377,39 @@ def test_the_placeholder_disk_of_windows_is_unknown(changes, is_known):
 def test_a_host_of_another_system_is_no_empty_worker():
     batch = read("status", {"host": {"name": "n1", "architecture": "x86_64"}, "agent": {"type": "other"}})
     assert (batch.reports, [one.code for one in batch.rejected]) == ([], ["wrong_route"])
+
+
+def test_a_frame_is_read_alike_on_the_quick_path_and_the_careful_one():
+    rng = random.Random(0)
+    names = [name for name in FrameInfo.__struct_fields__ if name != "gpu_list"]
+    numbers = [
+        0,
+        7,
+        "7",
+        "007",
+        "7.0",
+        7.5,
+        "1e3",
+        " 7",
+        "+7",
+        "-0",
+        -1,
+        True,
+        None,
+        "null",
+        "nan",
+        2**40 + 1,
+        "\u0667",
+        "1_0",
+    ]
+    texts = ["a", " a ", "", "é", "a\0b", "\ud800", "a\tb", "\u2003a", "a" * 513, 7, None, [], "null"]
+    attributes = [{"GPU_LIST": "0,1"}, {"GPU_LIST": 3}, {}, None, "x"]
+    for _ in range(5000):
+        spell = rng.choice([str, camel_case, lambda name: rng.choice([name, camel_case(name)])])
+        frame = {
+            spell(name): rng.choice(texts if name.endswith(("_name", "_id")) else numbers)
+            for name in rng.sample(names, rng.randrange(4))
+        } | rng.choice([{}, {"attributes": rng.choice(attributes)}])
+        quick, careful = (Fields(Context(received_at=datetime.now(UTC))) for _ in range(2))
+        assert read_frame(frame, "frame", quick) == read_frame_carefully(frame, "frame", careful), frame
+        assert quick.warnings == careful.warnings, frame

@@ -9,7 +9,7 @@ import pytest
 
 from models.records import Device, Report, Worker
 from storage.write.commit import Commit, Entry
-from storage.write.worker_commit import WorkerCommit
+from storage.write.profiles import KnownProfiles
 from tests.support.calls import eventually, get, points, refresh, send
 from tests.support.clusters import fetch
 
@@ -35,7 +35,7 @@ def test_a_commit_in_flight_during_a_refresh_is_counted(start_server, database_u
         connection = await asyncpg.connect(database_url)
         async with connection.transaction():
             worker = Worker(pool="lab", name="slow", source="native", observed_at=time, devices=[Device(key="cuda:0")])
-            await Commit(connection, WorkerCommit(connection, {}, expects_duplicates=False)).store(
+            await Commit(connection, KnownProfiles(), expects_duplicates=False).store(
                 [Entry(Report(worker=worker), time)]
             )
             await asyncio.to_thread(send, server, "workers", reading("quick", time), pool="lab")
@@ -54,7 +54,7 @@ def test_the_invalidation_threshold_is_beyond_every_report(server, engine):
     refresh(server)
     query = "SELECT watermark FROM _timescaledb_catalog.continuous_aggs_invalidation_threshold"
     thresholds = [row[0] for row in fetch(server.database_url, query)]
-    assert thresholds == [datetime(2200, 1, 1, tzinfo=UTC).timestamp() * 1e6] * 10
+    assert thresholds == [datetime(2200, 1, 1, tzinfo=UTC).timestamp() * 1e6] * 12
 
 
 def test_a_sample_from_the_future_hides_neither_current_nor_late_ones(server, pool):

@@ -16,7 +16,7 @@ from tests.support.clusters import fetch
 from tests.support.servers import run_command
 
 START = datetime(2025, 3, 3, tzinfo=UTC)
-RAW_TABLES = {"worker_samples", "device_samples", "queue_samples", "frame_samples", "usage_slices"}
+RAW_TABLES = {"worker_samples", "device_samples", "queue_samples", "frame_samples", "usage_slices", "lost_slices"}
 
 
 def names(url, query):
@@ -58,7 +58,7 @@ def test_each_engine_gives_the_series_its_best_form(server, engine):
     url = server.database_url
     assert get(server, "status")["engine"] == engine
     aggregates = names(url, "SELECT name FROM series WHERE query IS NOT NULL")
-    assert len(aggregates) == 10
+    assert len(aggregates) == 14
     hypertables = "SELECT hypertable_name FROM timescaledb_information.hypertables"
     if engine == "timescaledb":
         continuous = "SELECT view_name FROM timescaledb_information.continuous_aggregates"
@@ -98,9 +98,15 @@ def test_history_reads_the_coarsest_aggregate_and_never_a_sample(server, engine,
         (history.gpu_statement(ask("1h", group_by=("device",))), "device_slots"),
         (history.capacity_statement(ask("1d")), "capacity_hours"),
         (history.capacity_statement(ask("1d", stat="max")), "capacity_slots"),
-        (history.capacity_statement(ask("1h", label={"rack": frozenset("1")})), "worker_slots"),
+        (history.gpu_statement(ask("1d", group_by=("worker",))), "worker_gpu_hours"),
+        (history.capacity_statement(ask("1h", label={"rack": frozenset("1")})), "worker_hours"),
+        (history.capacity_statement(ask("5m", group_by=("worker",))), "worker_slots"),
         (history.queue_statement(ask("all")), "demand_hours"),
-        (usage.usage_statement(ask("1h"), SLOT), "usage_hours"),
     ]
     for statement, aggregate in expected:
         assert series_read_by(server.database_url, engine, statement) == {aggregate}
+    by_hour, by_day = (
+        series_read_by(server.database_url, engine, usage.usage_statement(ask(step), SLOT)) for step in ("1h", "1d")
+    )
+    assert by_hour - {"lost_slices", "lost_days", "usage_days"} == {"usage_hours"}
+    assert by_day - {"lost_days"} == {"usage_days"}

@@ -69,8 +69,8 @@ def test_it_agrees_with_the_migrations(plain_cluster, migrated):
     [
         ("deciwatts integer", "deciwatts bigint"),
         ("ON devices (worker)", "ON devices (worker, key)"),
-        ("avg(load) < 4.999995", "avg(load) < 5"),
-        ("'device_id, time', 32000, true", "'device_id, time', 32000, false"),
+        ("< 4.999995", "< 5"),
+        ("'time', 1000, true", "'time', 1000, false"),
         ("deciwatts / 120000", "deciwatts / 12000"),
         ("'8784 hours'", "'8760 hours'"),
     ],

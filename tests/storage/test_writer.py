@@ -123,8 +123,9 @@ def test_what_a_shared_commit_stored_before_it_failed_is_no_duplicate(any_databa
         pool.close()
         return results
 
-    results, failure = asyncio.run(write_together())
-    assert results == [WriteResult.ACCEPTED] * 20 and isinstance(failure, asyncpg.CheckViolationError)
+    entries, failure = asyncio.run(write_together())
+    assert [entry.result for entry in entries] == [WriteResult.ACCEPTED] * 20
+    assert isinstance(failure, asyncpg.CheckViolationError)
 
 
 def test_a_body_is_read_by_its_bytes_whatever_its_headers_say(any_server, pool):

@@ -46,9 +46,10 @@ def decode(kind: type[_R], raw: Any) -> _R:
     if not isinstance(raw, dict):
         raise TypeError(f"{kind.__name__} must be an object")
     values = {}
+    is_point = "time" in raw and "partial" in raw  # It has only the keys that `fields` names.
     for name, read, nullable in _plan(cast("Any", kind)):
         value = raw.get(name)
-        if value is None and not nullable:
+        if value is None and not nullable and (name in raw or not is_point):
             raise ValueError(f"{kind.__name__} lacks {name}")
         values[name] = value if value is None or read is None else read(value)
     reply = kind(**values)

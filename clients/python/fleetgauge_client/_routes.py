@@ -679,6 +679,7 @@ class Routes(ABC):
         worker: Texts | None = None,
         label: Labels | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> replies.CapacityHistory:
         """Capacity over time.
 
@@ -696,6 +697,8 @@ class Routes(ABC):
         label: `key=value`: only workers with this label. Different keys must all match; values of one key are
         alternatives.
         stat: The mean over a step's slots, or its lowest or highest slot with data.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.CapacityHistory",
@@ -715,6 +718,7 @@ class Routes(ABC):
                         "worker": worker,
                         "label": label,
                         "stat": stat,
+                        "fields": fields,
                     },
                 )
             ),
@@ -733,6 +737,7 @@ class Routes(ABC):
         worker: Texts | None = None,
         label: Labels | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Capacity over time. `get_capacity_history` as CSV, with every row."""
         return cast(
@@ -753,6 +758,7 @@ class Routes(ABC):
                         "worker": worker,
                         "label": label,
                         "stat": stat,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -775,6 +781,7 @@ class Routes(ABC):
         project: Texts | None = None,
         user: Texts | None = None,
         label: Labels | None = None,
+        fields: Texts | None = None,
     ) -> replies.GpuHistory:
         """Measured GPU use over time.
 
@@ -795,6 +802,8 @@ class Routes(ABC):
         user: Only this user. Repeat it to allow several.
         label: `key=value`: only workers with this label. Different keys must all match; values of one key are
         alternatives.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.GpuHistory",
@@ -817,6 +826,7 @@ class Routes(ABC):
                         "project": project,
                         "user": user,
                         "label": label,
+                        "fields": fields,
                     },
                 )
             ),
@@ -838,6 +848,7 @@ class Routes(ABC):
         project: Texts | None = None,
         user: Texts | None = None,
         label: Labels | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Measured GPU use over time. `get_gpu_utilization` as CSV, with every row."""
         return cast(
@@ -861,6 +872,7 @@ class Routes(ABC):
                         "project": project,
                         "user": user,
                         "label": label,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -881,6 +893,7 @@ class Routes(ABC):
         user: Texts | None = None,
         outcome: Texts | None = None,
         exit_code: Integers | None = None,
+        fields: Texts | None = None,
     ) -> replies.UsageHistory:
         """Who used what.
 
@@ -898,6 +911,8 @@ class Routes(ABC):
         user: Only this user. Repeat it to allow several.
         outcome: Only this outcome. Repeat it to allow several.
         exit_code: Only this exit code. Repeat it to allow several.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.UsageHistory",
@@ -918,6 +933,7 @@ class Routes(ABC):
                         "user": user,
                         "outcome": outcome,
                         "exit_code": exit_code,
+                        "fields": fields,
                     },
                 )
             ),
@@ -937,6 +953,7 @@ class Routes(ABC):
         user: Texts | None = None,
         outcome: Texts | None = None,
         exit_code: Integers | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Who used what. `get_usage` as CSV, with every row."""
         return cast(
@@ -958,6 +975,7 @@ class Routes(ABC):
                         "user": user,
                         "outcome": outcome,
                         "exit_code": exit_code,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -975,6 +993,7 @@ class Routes(ABC):
         group_by: Texts | None = None,
         name: Texts | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> replies.QueueHistory:
         """Demand over time.
 
@@ -989,6 +1008,8 @@ class Routes(ABC):
         group_by: What to group by, as a comma list. Without it there is one group.
         name: Only this name. Repeat it to allow several.
         stat: The mean over a step's slots, or its lowest or highest slot with data.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.QueueHistory",
@@ -1006,6 +1027,7 @@ class Routes(ABC):
                         "group_by": group_by,
                         "name": name,
                         "stat": stat,
+                        "fields": fields,
                     },
                 )
             ),
@@ -1022,6 +1044,7 @@ class Routes(ABC):
         group_by: Texts | None = None,
         name: Texts | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Demand over time. `get_queue_history` as CSV, with every row."""
         return cast(
@@ -1040,6 +1063,7 @@ class Routes(ABC):
                         "group_by": group_by,
                         "name": name,
                         "stat": stat,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -1332,7 +1356,7 @@ class Routes(ABC):
         )
 
     def get_status(self) -> replies.Status:
-        """The version, the engine, and how far history lags."""
+        """The version, the engine, how far history lags, and the size of the database."""
         return cast("replies.Status", self._call(Call("GET", "/v1/status", replies.Status, {})))
 
     def get_health(self) -> replies.Health:

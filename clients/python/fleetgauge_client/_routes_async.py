@@ -684,6 +684,7 @@ class AsyncRoutes(ABC):
         worker: Texts | None = None,
         label: Labels | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> replies.CapacityHistory:
         """Capacity over time.
 
@@ -701,6 +702,8 @@ class AsyncRoutes(ABC):
         label: `key=value`: only workers with this label. Different keys must all match; values of one key are
         alternatives.
         stat: The mean over a step's slots, or its lowest or highest slot with data.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.CapacityHistory",
@@ -720,6 +723,7 @@ class AsyncRoutes(ABC):
                         "worker": worker,
                         "label": label,
                         "stat": stat,
+                        "fields": fields,
                     },
                 )
             ),
@@ -738,6 +742,7 @@ class AsyncRoutes(ABC):
         worker: Texts | None = None,
         label: Labels | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Capacity over time. `get_capacity_history` as CSV, with every row."""
         return cast(
@@ -758,6 +763,7 @@ class AsyncRoutes(ABC):
                         "worker": worker,
                         "label": label,
                         "stat": stat,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -780,6 +786,7 @@ class AsyncRoutes(ABC):
         project: Texts | None = None,
         user: Texts | None = None,
         label: Labels | None = None,
+        fields: Texts | None = None,
     ) -> replies.GpuHistory:
         """Measured GPU use over time.
 
@@ -800,6 +807,8 @@ class AsyncRoutes(ABC):
         user: Only this user. Repeat it to allow several.
         label: `key=value`: only workers with this label. Different keys must all match; values of one key are
         alternatives.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.GpuHistory",
@@ -822,6 +831,7 @@ class AsyncRoutes(ABC):
                         "project": project,
                         "user": user,
                         "label": label,
+                        "fields": fields,
                     },
                 )
             ),
@@ -843,6 +853,7 @@ class AsyncRoutes(ABC):
         project: Texts | None = None,
         user: Texts | None = None,
         label: Labels | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Measured GPU use over time. `get_gpu_utilization` as CSV, with every row."""
         return cast(
@@ -866,6 +877,7 @@ class AsyncRoutes(ABC):
                         "project": project,
                         "user": user,
                         "label": label,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -886,6 +898,7 @@ class AsyncRoutes(ABC):
         user: Texts | None = None,
         outcome: Texts | None = None,
         exit_code: Integers | None = None,
+        fields: Texts | None = None,
     ) -> replies.UsageHistory:
         """Who used what.
 
@@ -903,6 +916,8 @@ class AsyncRoutes(ABC):
         user: Only this user. Repeat it to allow several.
         outcome: Only this outcome. Repeat it to allow several.
         exit_code: Only this exit code. Repeat it to allow several.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.UsageHistory",
@@ -923,6 +938,7 @@ class AsyncRoutes(ABC):
                         "user": user,
                         "outcome": outcome,
                         "exit_code": exit_code,
+                        "fields": fields,
                     },
                 )
             ),
@@ -942,6 +958,7 @@ class AsyncRoutes(ABC):
         user: Texts | None = None,
         outcome: Texts | None = None,
         exit_code: Integers | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Who used what. `get_usage` as CSV, with every row."""
         return cast(
@@ -963,6 +980,7 @@ class AsyncRoutes(ABC):
                         "user": user,
                         "outcome": outcome,
                         "exit_code": exit_code,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -980,6 +998,7 @@ class AsyncRoutes(ABC):
         group_by: Texts | None = None,
         name: Texts | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> replies.QueueHistory:
         """Demand over time.
 
@@ -994,6 +1013,8 @@ class AsyncRoutes(ABC):
         group_by: What to group by, as a comma list. Without it there is one group.
         name: Only this name. Repeat it to allow several.
         stat: The mean over a step's slots, or its lowest or highest slot with data.
+        fields: The keys wanted in each point, as a comma list. Only they are given, with `time` and
+        `partial`.
         """
         return cast(
             "replies.QueueHistory",
@@ -1011,6 +1032,7 @@ class AsyncRoutes(ABC):
                         "group_by": group_by,
                         "name": name,
                         "stat": stat,
+                        "fields": fields,
                     },
                 )
             ),
@@ -1027,6 +1049,7 @@ class AsyncRoutes(ABC):
         group_by: Texts | None = None,
         name: Texts | None = None,
         stat: str | None = None,
+        fields: Texts | None = None,
     ) -> str:
         """Demand over time. `get_queue_history` as CSV, with every row."""
         return cast(
@@ -1045,6 +1068,7 @@ class AsyncRoutes(ABC):
                         "group_by": group_by,
                         "name": name,
                         "stat": stat,
+                        "fields": fields,
                         "format": "csv",
                     },
                 )
@@ -1339,7 +1363,7 @@ class AsyncRoutes(ABC):
         )
 
     async def get_status(self) -> replies.Status:
-        """The version, the engine, and how far history lags."""
+        """The version, the engine, how far history lags, and the size of the database."""
         return cast("replies.Status", await self._call(Call("GET", "/v1/status", replies.Status, {})))
 
     async def get_health(self) -> replies.Health:

@@ -32,7 +32,8 @@ class ReportWarning(Reply):
     """The cause, and the field."""
     code: Optional[str] = None
     """The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`,
-    `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more.
+    `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`, `label_restless`. Later releases may add
+    more.
     """
 
 
@@ -572,6 +573,12 @@ class Status(Reply):
     """With retention on, where the raw samples begin."""
     demo: bool
     """True if all the data is simulated."""
+    database_bytes: Optional[int] = None
+    """The database's size on disk, measured every 10 minutes. Its log is not counted."""
+    database_growth_bytes_per_day: Optional[int] = None
+    """How much it grew in the last day. Null in its first two hours; may be negative."""
+    database_free_bytes: Optional[int] = None
+    """`FLEETGAUGE_DISK_SIZE` less its size, else what is free on the embedded database's disk."""
 
 
 @dataclass

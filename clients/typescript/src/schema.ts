@@ -612,8 +612,8 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * The version, the engine, and how far history lags
-         * @description The version, the engine, and how far history lags.
+         * The version, the engine, how far history lags, and the size of the database
+         * @description The version, the engine, how far history lags, and the size of the database.
          *
          *     Needs the scope `read`.
          */
@@ -1309,7 +1309,7 @@ export interface components {
             index: number;
             /** @description The cause, and the field. */
             message: string;
-            /** @description The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`, `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`. Later releases may add more. */
+            /** @description The kind of cause, for programs to match on: `value_discarded`, `value_cut`, `value_assumed`, `item_left_out`, `unknown_key`, `line_ignored`, `clock_ahead`, `label_restless`. Later releases may add more. */
             code?: string;
         };
         /**
@@ -1351,6 +1351,12 @@ export interface components {
             samples_since: string | null;
             /** @description True if all the data is simulated. */
             demo: boolean;
+            /** @description The database's size on disk, measured every 10 minutes. Its log is not counted. */
+            database_bytes?: number | null;
+            /** @description How much it grew in the last day. Null in its first two hours; may be negative. */
+            database_growth_bytes_per_day?: number | null;
+            /** @description `FLEETGAUGE_DISK_SIZE` less its size, else what is free on the embedded database's disk. */
+            database_free_bytes?: number | null;
         };
         /**
          * Step
@@ -4837,6 +4843,8 @@ export interface operations {
                 label?: string[];
                 /** @description The mean over a step's slots, or its lowest or highest slot with data. */
                 stat?: "mean" | "min" | "max";
+                /** @description The keys wanted in each point, as a comma list. Only they are given, with `time` and `partial`. */
+                fields?: ("time" | "partial" | "workers" | "cores" | "memory_bytes" | "disk_bytes" | "gpus" | "gpu_memory_bytes")[];
             };
             header?: never;
             path?: never;
@@ -4934,6 +4942,8 @@ export interface operations {
                 user?: string[];
                 /** @description `key=value`: only workers with this label. Different keys must all match; values of one key are alternatives. */
                 label?: string[];
+                /** @description The keys wanted in each point, as a comma list. Only they are given, with `time` and `partial`. */
+                fields?: ("time" | "partial" | "gpu_hours" | "measured_gpu_hours" | "busy_gpu_hours" | "utilization_percent" | "idle_gpu_hours" | "allocated_gpu_hours" | "idle_allocated_gpu_hours" | "memory_used_percent" | "energy_kwh" | "max_temperature_celsius")[];
             };
             header?: never;
             path?: never;
@@ -5027,6 +5037,8 @@ export interface operations {
                 outcome?: ("running" | "succeeded" | "failed" | "killed" | "preempted" | "out_of_memory" | "launch_failed" | "lost")[];
                 /** @description Only this exit code. Repeat it to allow several. */
                 exit_code?: number[];
+                /** @description The keys wanted in each point, as a comma list. Only they are given, with `time` and `partial`. */
+                fields?: ("time" | "partial" | "jobs" | "failed_jobs" | "wall_hours" | "core_hours" | "gpu_hours" | "wasted_core_hours" | "cpu_efficiency_percent" | "unfinished_core_hours" | "unfinished_gpu_hours")[];
             };
             header?: never;
             path?: never;
@@ -5114,6 +5126,8 @@ export interface operations {
                 name?: string[];
                 /** @description The mean over a step's slots, or its lowest or highest slot with data. */
                 stat?: "mean" | "min" | "max";
+                /** @description The keys wanted in each point, as a comma list. Only they are given, with `time` and `partial`. */
+                fields?: ("time" | "partial" | "tasks_waiting" | "tasks_running" | "workers" | "demand")[];
             };
             header?: never;
             path?: never;

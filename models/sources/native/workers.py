@@ -7,7 +7,6 @@ each fault. Both give the same records.
 from typing import Any, get_args
 
 import msgspec
-from msgspec.structs import astuple
 
 from models import limits
 from models.errors import RejectedReportError
@@ -113,16 +112,30 @@ def _complete(worker: Worker, gpus: Resource | None, gpu_memory: Resource | None
                 raise _NotCleanError
             if resource.available is None:
                 resource.available = resource.remainder()
-    amounts = list(zip(*map(astuple, memories), strict=True))
     if gpus is None and lists_devices:
         allocations = [device.allocated or device.memory_bytes.allocated for device in worker.devices]
         count, unknown = len(allocations), allocations.count(None)
         taken = count - unknown - allocations.count(0)
         gpus = Resource(count, None if 0 < count == unknown else taken, None, count - taken)
-    if gpu_memory is None and amounts:
-        gpu_memory = Resource(*[None if one.count(None) == len(one) else sum(filter(None, one)) for one in amounts])
+    if gpu_memory is None and memories:
+        gpu_memory = _sum(memories)
     worker.gpus = gpus or worker.gpus
     worker.gpu_memory_bytes = gpu_memory or worker.gpu_memory_bytes
+
+
+def _sum(memories: list[Resource]) -> Resource:
+    """Each amount over the devices that know it."""
+    total = allocated = used = available = None
+    for memory in memories:
+        if memory.total is not None:
+            total = memory.total + (total or 0)
+        if memory.allocated is not None:
+            allocated = memory.allocated + (allocated or 0)
+        if memory.used is not None:
+            used = memory.used + (used or 0)
+        if memory.available is not None:
+            available = memory.available + (available or 0)
+    return Resource(total, allocated, used, available)
 
 
 def _memory_by_allocation(device: Device) -> Resource:

@@ -2,18 +2,19 @@
 
 import re
 from datetime import timedelta
+from typing import Any
 
 from models import limits
 from models.errors import RejectedReportError
 from models.reading.batch import content_key
-from models.reading.fields import quoted
+from models.reading.fields import Fields, quoted
 from models.records import Attempt, FinalOutcome, Worker
-from models.sources.opencue.message import CORE_POINTS, GPU_KB, KIB, Message
+from models.sources.opencue.frame_info import read_frame
+from models.sources.opencue.message import CORE_POINTS, Message
 from models.units import from_epoch
 
 _JOB_NAME = re.compile(r"(?P<show>[^-]+)-(?:[^-]*-(?P<user>[^_]+))?")
 _DEVICE_INDEX = re.compile(r"[0-9]{1,9}")
-_LATEST_START_MILLISECONDS = 2 * 10**14  # The year 8307: later ones overflow a datetime.
 
 _SKIP_RETRY_STATUS, _SKIP_RETRY_SIGNAL = 286, 119
 _LAUNCH_FAILURE = 256
@@ -29,11 +30,10 @@ def running_frames(report: Message, worker: Worker) -> tuple[tuple[Attempt, ...]
     gpus = 0
     for position, value in enumerate(fields.items(report.get("frames"), "frames", limits.FRAMES_PER_WORKER)):
         path = f"frames[{position}]"
-        frame = Message(fields.section(value, path), f"{path}.", fields)
         attempt = Attempt(
             pool=worker.pool, source="opencue", key="", observed_at=worker.observed_at, worker=worker.name
         )
-        _describe(attempt, frame)
+        _describe(attempt, value, path, fields)
         if attempt.key in frames:
             fields.warn("item_left_out", f"{path} repeats an earlier frame: left out")
             continue
@@ -56,7 +56,7 @@ def finished_frame(report: Message) -> Attempt:
         observed_at=fields.observed_at(report.content),
         worker=host.text("name"),
     )
-    _describe(attempt, frame)
+    _describe(attempt, frame.content, "frame", fields)
     if not attempt.key:
         raise RejectedReportError("frame has no frame_id, resource_id or name")
     status, signal = _exit_code(report, "exit_status"), _exit_code(report, "exit_signal")
@@ -77,33 +77,32 @@ def finished_frame(report: Message) -> Attempt:
     return attempt
 
 
-def _describe(attempt: Attempt, frame: Message) -> None:
+def _describe(attempt: Attempt, value: Any, path: str, fields: Fields) -> None:
     """Fill in what a running frame and its completion share. The key stays empty if nothing names the frame."""
-    attempt.name, attempt.part = frame.text("job_name"), frame.text("frame_name")
+    frame = read_frame(value, path, fields)
+    attempt.name, attempt.part = frame.job_name, frame.frame_name
     if owner := _JOB_NAME.match(attempt.name or ""):
-        attempt.project, attempt.user = owner["show"], owner["user"]
-    if start := frame.integer("start_time", _LATEST_START_MILLISECONDS):
-        attempt.started_at = from_epoch(start)
-    _identify(attempt, frame)
+        attempt.project, attempt.user = owner.groups()
+    if frame.start_time:
+        attempt.started_at = from_epoch(frame.start_time)
+    _identify(attempt, frame.frame_id, frame.resource_id)
 
-    points = frame.integer("num_cores")
-    attempt.cores = points / CORE_POINTS if points else None
-    attempt.devices = _held_devices(frame)
+    attempt.cores = frame.num_cores / CORE_POINTS if frame.num_cores else None
+    if frame.gpu_list is not None:
+        attempt.devices = _held_devices(frame.gpu_list, f"{path}.attributes.GPU_LIST", fields)
     # Old Python RQD lists the devices but leaves the count at 0.
-    count = frame.integer("num_gpus")
-    attempt.gpus = (count or len(attempt.devices)) if attempt.devices else count
+    attempt.gpus = (frame.num_gpus or len(attempt.devices)) if attempt.devices else frame.num_gpus
 
     # 0 means that the frame has not been sampled yet.
-    attempt.rss_bytes = frame.size("rss", KIB) or None
-    attempt.peak_rss_bytes = max(frame.size("max_rss", KIB) or 0, attempt.rss_bytes or 0) or None
-    used, peak = frame.size("used_gpu_memory", GPU_KB), frame.size("max_used_gpu_memory", GPU_KB)
+    attempt.rss_bytes = frame.rss or None
+    attempt.peak_rss_bytes = max(frame.max_rss or 0, frame.rss or 0) or None
+    used, peak = frame.used_gpu_memory, frame.max_used_gpu_memory
     if used or peak or (attempt.gpus and attempt.peak_rss_bytes):
         attempt.gpu_memory_bytes = used
         attempt.peak_gpu_memory_bytes = peak if used is None or peak is None else max(peak, used)
 
 
-def _identify(attempt: Attempt, frame: Message) -> None:
-    frame_id, resource_id = frame.text("frame_id"), frame.text("resource_id")
+def _identify(attempt: Attempt, frame_id: str | None, resource_id: str | None) -> None:
     if not (frame_id or resource_id or attempt.name or attempt.part):
         return
     booking = content_key((frame_id or (attempt.worker, attempt.name, attempt.part), resource_id))
@@ -114,12 +113,11 @@ def _identify(attempt: Attempt, frame: Message) -> None:
         attempt.lineage = booking
 
 
-def _held_devices(frame: Message) -> list[str]:
-    field = f"{frame.path}attributes.GPU_LIST"
-    listed = frame.fields.text(frame.attribute("GPU_LIST"), field, limits.TEXT_LENGTH) or ""
+def _held_devices(value: Any, field: str, fields: Fields) -> list[str]:
+    listed = fields.text(value, field, limits.TEXT_LENGTH) or ""
     indexes = listed.replace(",", " ").split()
     if len(indexes) > limits.DEVICES_PER_WORKER or not all(map(_DEVICE_INDEX.fullmatch, indexes)):
-        frame.fields.discard(field, listed, f"is not a list of up to {limits.DEVICES_PER_WORKER} device indexes")
+        fields.discard(field, listed, f"is not a list of up to {limits.DEVICES_PER_WORKER} device indexes")
         return []
     return list(dict.fromkeys(f"cuda:{int(index)}" for index in indexes))
 

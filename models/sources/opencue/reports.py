@@ -72,7 +72,6 @@ def _report(kind: Kind, document: JsonObject, fields: Fields) -> Report:
 
 
 def _check_kind(kind: Kind, report: Message) -> None:
-    route = route_of(report.content)
     if isinstance(report.get("frame"), dict):
         fits = kind == "completion"
     elif isinstance(report.get("host"), dict):
@@ -83,6 +82,7 @@ def _check_kind(kind: Kind, report: Message) -> None:
     else:
         fits = False
     if not fits:
+        route = route_of(report.content)
         raise misdirected(None if route == f"opencue/{kind}" else route, _EXPECTED[kind])
 
 

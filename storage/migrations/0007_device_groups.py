@@ -1,0 +1,21 @@
+"""A continuous aggregate cannot be altered, so `device_slots` is made anew. Its rows keep their meaning."""
+
+from storage.db import backlog, engines
+from storage.db.database import Connection
+
+_BYTES_PER_SLOT = 200
+
+
+async def room(connection: Connection) -> int:
+    """A day of device slots is uncompressed while it moves, and the levels above them are copied whole."""
+    if not (await engines.in_use(connection)).has_continuous_aggregates:
+        return 0
+    rows = await connection.fetchval(
+        "SELECT coalesce(max(slots), 0) + coalesce(sum(rows), 0) * 1.1 FROM ("
+        "SELECT sum(slots) AS slots, count(*) AS rows FROM gpu_slots GROUP BY date_trunc('day', time, 'UTC')) days"
+    )
+    return int(rows) * _BYTES_PER_SLOT
+
+
+async def run(connection: Connection) -> None:
+    await backlog.restate(connection, "device_slots")

@@ -1,0 +1,88 @@
+"""From the rows of a history statement to series of points."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple, get_type_hints
+
+from msgspec import Struct
+
+from models.history import Question
+from models.limits import POINTS_PER_REPLY
+from models.timeline import SLOT, too_many_points
+from storage.db.database import Connection
+
+Key = dict[str, str | int | None]
+
+
+class Statement(NamedTuple):
+    """Selects the group's keys, `step` (from 1) and a point's measures, with the nested ones laid flat."""
+
+    sql: str
+    arguments: list[Any]
+
+
+class _Measure(NamedTuple):
+    name: str
+    nested: type[Struct] | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{self.name}_{part}" for part in self.nested.__struct_fields__] if self.nested else [self.name]
+
+
+def heading(question: Question) -> tuple[datetime, datetime, int | None]:
+    return question.timeline.start, question.timeline.end, question.timeline.step_seconds
+
+
+async def series(
+    connection: Connection, question: Question, statement: Statement, whole: type[Struct], unit: timedelta = SLOT
+) -> list[tuple[Key, list[Any]]]:
+    """Run a statement, and make a series of each group's rows. `whole` is the point with all of its keys."""
+    width, edges, now = len(question.group_by), question.timeline.edges, question.now
+    shape = question.point_shape(whole)
+    wanted = [measure for measure in _measures(whole) if measure.name in shape.__struct_fields__]
+    keys = [f"key_{position}" for position in range(width)]
+    places = [*keys, "step"]
+    # PostgreSQL neither computes nor reads what is not selected here.
+    table = f"({statement.sql}) points ({', '.join([*places, *_columns(_measures(whole))])})"
+    rows = await connection.fetch(
+        f"SELECT {', '.join([*places, *_columns(wanted)])} FROM {table} "
+        f"ORDER BY {', '.join(places)} LIMIT {POINTS_PER_REPLY + 1}",
+        *statement.arguments,
+    )
+    if len(rows) > POINTS_PER_REPLY:
+        count = f"SELECT count(*) FROM (SELECT DISTINCT {', '.join(keys)} FROM {table}) groups"
+        groups = await connection.fetchval(count, *statement.arguments) if keys else 1
+        raise too_many_points(edges[-1] - edges[0], groups, unit)
+    values = _values_reader(wanted, width + 1)
+    return [
+        (
+            dict(zip(question.group_by, key, strict=True)),
+            [shape(edges[row[width] - 1], edges[row[width]] > now, *values(row)) for row in group],
+        )
+        for key, group in groupby(rows, lambda row: row[:width])
+    ]
+
+
+@cache
+def _measures(whole: type[Struct]) -> list[_Measure]:
+    return [
+        _Measure(name, hint if isinstance(hint, type) and issubclass(hint, Struct) else None)
+        for name, hint in get_type_hints(whole).items()
+        if name not in ("time", "partial")
+    ]
+
+
+def _columns(measures: Sequence[_Measure]) -> Iterator[str]:
+    return (column for measure in measures for column in measure.columns)
+
+
+def _values_reader(measures: Sequence[_Measure], first: int) -> Callable[[Any], Sequence[Any]]:
+    if not any(measure.nested for measure in measures):
+        return lambda row: row[first:]
+    spans = []
+    for measure in measures:
+        spans.append((measure.nested, first, first := first + len(measure.columns)))
+    return lambda row: [nested(*row[start:end]) if nested else row[start] for nested, start, end in spans]

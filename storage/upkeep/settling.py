@@ -1,0 +1,49 @@
+"""After samples are deleted: making workers and open attempts what their remaining samples say."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from storage import worker_rows
+from storage.db import statements
+from storage.db.database import Connection
+from storage.read.workers import latest_before, readings_of
+from storage.upkeep.booking import drop_sightings, unbook
+from storage.worker_rows import Row
+
+_SQL = statements.beside(__file__)
+
+
+async def settle_workers(connection: Connection, ids: list[int], first: datetime, last: datetime) -> None:
+    """Find the latest sample anew for the workers whose latest one was in the range.
+
+    The search comes before the locks: a report that waits on them holds up every pool that shares its commit.
+    """
+    before = await connection.fetch(_SQL["workers_last_seen_in"], ids, first, last)
+    found = await _latest(connection, before, last)
+    stamps = {row["id"]: row["stamp"] for row in before}
+    locked = await connection.fetch(_SQL["lock_workers"], ids, first, last)
+    # A late sample may have arrived meanwhile.
+    found |= await _latest(connection, [row for row in locked if stamps.get(row["id"]) != row["stamp"]], last)
+    await connection.executemany(_SQL["set_latest"], [found[row["id"]] for row in locked if row["id"] in found])
+    await connection.execute(_SQL["bury"], [row["id"] for row in locked if row["id"] not in found])
+
+
+async def _latest(connection: Connection, workers: Sequence[Any], at: datetime) -> dict[int, Row]:
+    rows = await latest_before(connection, workers, at)
+    return {
+        row["worker_id"]: (
+            *(row[column] for column in ("worker_id", "profile_id", "time", "received_at")),
+            worker_rows.pack(worker_rows.numbers_in(row), readings),
+        )
+        for row, readings in zip(rows, await readings_of(connection, rows), strict=True)
+    }
+
+
+async def settle_attempts(connection: Connection, pool: str, ids: list[UUID], kept_before: datetime | None) -> None:
+    await drop_sightings(connection, ids)
+    await unbook(connection, ids)
+    if rows := await connection.fetch(_SQL["lock_open_attempts"], ids):
+        sampled = min(row["first"] for row in rows), max(row["last"] for row in rows)
+        await connection.execute(_SQL["settle_open_attempts"], pool, [row["id"] for row in rows], kept_before, *sampled)

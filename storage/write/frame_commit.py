@@ -1,0 +1,138 @@
+"""The statements that store samples of running attempts.
+
+Nearly every sample describes its attempt as the one before did, and only moves its time and its peaks. Such a sample
+changes just the attempt's narrow row in `sightings`. The row in `attempts` catches up when a sample says something new,
+and at least once a day.
+"""
+
+from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+
+from models.records import Attempt
+from storage.db import statements
+from storage.db.database import Connection
+from storage.ids import hashed, uuid_bytes_for
+from storage.upkeep.booking import unbook
+from storage.write import binary_copy, columns
+from storage.write.rows import (
+    DescribedRow,
+    FrameSampleRow,
+    HexUuid,
+    SightingRow,
+    greatest,
+    hold_rows,
+    open_attempt_row,
+)
+
+_SQL = statements.beside(__file__)
+_describing_fields = attrgetter("worker", "project", "user", "name", "part", "started_at", "cores", "gpus", "devices")
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class _Sample(Struct, gc=False):
+    position: int
+    attempt_id: bytes
+    frame: Attempt
+    received_at: datetime
+
+
+class FrameCommit:
+    def __init__(self, connection: Connection, *, expects_duplicates: bool) -> None:
+        """Unless it expects duplicates it uses COPY, which is quicker but raises UniqueViolationError on one."""
+        self._connection = connection
+        self._expects_duplicates = expects_duplicates
+        self.met_duplicates = False
+        self.times_of_holds: set[datetime] = set()
+
+    async def store(self, frames: list[tuple[Attempt, datetime]]) -> list[int]:
+        """Takes frames with their times of receipt, and returns the positions of those that were new."""
+        unique: dict[tuple[bytes, datetime], _Sample] = {}
+        for position, (frame, received_at) in enumerate(frames):
+            attempt_id = uuid_bytes_for(frame.pool, frame.source, frame.key)
+            unique.setdefault((attempt_id, frame.observed_at), _Sample(position, attempt_id, frame, received_at))
+        # In one order for all writers, so that two cannot deadlock.
+        samples = [unique[key] for key in sorted(unique)]
+        if self._expects_duplicates:
+            samples = await self._insert_new(samples)
+        else:
+            parts: list[bytes] = []
+            for one in samples:
+                binary_copy.add_frame_sample(parts, one.attempt_id, one.frame, one.received_at)
+            await binary_copy.copy_frame_samples(self._connection, parts)
+        await self._see({HexUuid(key.hex()): list(run) for key, run in groupby(samples, attrgetter("attempt_id"))})
+        holds = [row for one in samples if one.frame.devices for row in hold_rows(one.attempt_id.hex(), one.frame)]
+        self.times_of_holds.update(hold.time for hold in holds)
+        await columns.copy(self._connection, "device_samples", holds)
+        return [sample.position for sample in samples]
+
+    async def _insert_new(self, samples: list[_Sample]) -> list[_Sample]:
+        rows = [
+            FrameSampleRow(
+                time=one.frame.observed_at,
+                attempt_id=HexUuid(one.attempt_id.hex()),
+                received_at=one.received_at,
+                pool=one.frame.pool,
+                rss_bytes=one.frame.rss_bytes,
+                gpu_memory_bytes=one.frame.gpu_memory_bytes,
+            )
+            for one in samples
+        ]
+        new = set(map(tuple, await columns.fetch_for_all(self._connection, _SQL["add_frame_samples"], rows)))
+        self.met_duplicates = len(new) < len(samples)
+        return [one for one in samples if (one.frame.observed_at, one.attempt_id) in new]
+
+    async def _see(self, by_attempt: dict[HexUuid, list[_Sample]]) -> None:
+        rows = [_sighting(attempt_id, samples) for attempt_id, samples in by_attempt.items()]
+        news = [row["id"] for row in await columns.fetch_for_all(self._connection, _SQL["add_sightings"], rows)]
+        if news:
+            await self._describe({attempt_id: by_attempt[attempt_id] for attempt_id in sorted(news)})
+
+    async def _describe(self, by_attempt: dict[HexUuid, list[_Sample]]) -> None:
+        await self._connection.execute(_SQL["catch_up"], list(by_attempt))
+        seen = [
+            open_attempt_row(UUID(attempt_id), one.frame, one.received_at)
+            for attempt_id, samples in by_attempt.items()
+            for one in samples
+        ]
+        await columns.execute_for_each(self._connection, _SQL["see_attempt"], seen)
+        described = [
+            DescribedRow(
+                id=attempt_id,
+                description=_description(samples[-1].frame),
+                earliest=samples[0].frame.observed_at,
+                latest=samples[-1].frame.observed_at,
+            )
+            for attempt_id, samples in by_attempt.items()
+        ]
+        await columns.fetch_for_all(self._connection, _SQL["reset_sightings"], described)
+        await unbook(self._connection, list(by_attempt))
+
+
+def _description(frame: Attempt) -> int:
+    return hashed(_pack((frame.observed_at.toordinal(), _describing_fields(frame))))
+
+
+def _sighting(attempt_id: HexUuid, samples: list[_Sample]) -> SightingRow:
+    """Samples that disagree have no description, which matches none."""
+    last = samples[-1]
+    frame = last.frame
+    row = SightingRow(
+        id=attempt_id,
+        description=_description(frame),
+        first_observed_at=samples[0].frame.observed_at,
+        observed_at=frame.observed_at,
+        received_at=last.received_at,
+        peak_rss_bytes=greatest(frame.peak_rss_bytes, frame.rss_bytes),
+        peak_gpu_memory_bytes=greatest(frame.peak_gpu_memory_bytes, frame.gpu_memory_bytes),
+    )
+    for sample in samples[:-1]:
+        earlier = _sighting(attempt_id, [sample])
+        row.description = row.description if row.description == earlier.description else None
+        row.peak_rss_bytes = greatest(row.peak_rss_bytes, earlier.peak_rss_bytes)
+        row.peak_gpu_memory_bytes = greatest(row.peak_gpu_memory_bytes, earlier.peak_gpu_memory_bytes)
+    return row

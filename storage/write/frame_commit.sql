@@ -1,0 +1,74 @@
+-- name: add_frame_samples
+INSERT INTO frame_samples ({columns}) SELECT * FROM {rows}
+ON CONFLICT DO NOTHING
+RETURNING time, uuid_send(attempt_id);
+
+-- name: add_sightings
+-- Locks every row, in the order of the ids. Returns those whose samples say something new.
+WITH sent AS (
+    SELECT * FROM {rows}
+), sighted AS (
+    INSERT INTO sightings AS old ({columns}) SELECT * FROM sent
+    ON CONFLICT (id) DO UPDATE SET
+        observed_at = greatest(old.observed_at, excluded.observed_at),
+        received_at = CASE WHEN excluded.observed_at > old.observed_at
+            THEN excluded.received_at ELSE old.received_at END,
+        peak_rss_bytes = greatest(old.peak_rss_bytes, excluded.peak_rss_bytes),
+        peak_gpu_memory_bytes = greatest(old.peak_gpu_memory_bytes, excluded.peak_gpu_memory_bytes),
+        is_ahead = true
+    WHERE old.description = excluded.description AND old.first_observed_at <= excluded.first_observed_at
+    RETURNING id, is_ahead
+)
+SELECT encode(uuid_send(id), 'hex') AS id FROM (SELECT id FROM sent EXCEPT SELECT id FROM sighted WHERE is_ahead) news;
+
+-- name: catch_up
+SELECT catch_up_with_sightings($1);
+
+-- name: see_attempt
+-- The latest sample describes an open attempt; an earlier one fills in only what that leaves out.
+INSERT INTO attempts AS old ({columns}) VALUES ({values})
+ON CONFLICT (id) DO UPDATE SET (
+    filed_at, first_observed_at, observed_at, received_at, worker, project, user_name, name, part, started_at,
+    cores, gpus, devices, peak_rss_bytes, peak_gpu_memory_bytes, reach
+) = (
+    SELECT coalesce((late).started_at, (early).started_at,
+                    least(old.first_observed_at, excluded.first_observed_at)),
+        least(old.first_observed_at, excluded.first_observed_at), (late).observed_at, (late).received_at,
+        coalesce((late).worker, (early).worker), coalesce((late).project, (early).project),
+        coalesce((late).user_name, (early).user_name), coalesce((late).name, (early).name),
+        coalesce((late).part, (early).part), coalesce((late).started_at, (early).started_at),
+        coalesce((late).cores, (early).cores), coalesce((late).gpus, (early).gpus),
+        coalesce((late).devices, (early).devices),
+        greatest(old.peak_rss_bytes, excluded.peak_rss_bytes),
+        greatest(old.peak_gpu_memory_bytes, excluded.peak_gpu_memory_bytes),
+        CASE WHEN old.reach IS NOT NULL OR excluded.observed_at
+                NOT BETWEEN old.first_observed_at - longest_gap() AND old.observed_at + longest_gap()
+            THEN coalesce(old.reach, reach_of(old.first_observed_at, old.observed_at))
+                + reach_of(excluded.observed_at, excluded.observed_at)
+        END
+    FROM (
+        SELECT CASE WHEN excluded.observed_at > old.observed_at THEN excluded::attempts ELSE old END AS late,
+               CASE WHEN excluded.observed_at > old.observed_at THEN old ELSE excluded::attempts END AS early
+    ) samples
+)
+WHERE old.outcome IS NULL;
+
+-- name: reset_sightings
+-- The description is that of the latest sample, if that is known. While an attempt has a gap, each sample changes `reach`.
+WITH sampled AS (
+    UPDATE attempts a
+    SET sampled = range_merge(sampled, tstzrange(
+        date_trunc('day', earliest, 'UTC'), date_trunc('day', latest, 'UTC') + interval '24 hours'))
+    FROM {rows} WHERE a.id = given.id
+    RETURNING a.*, given.description, given.latest
+)
+UPDATE sightings s SET
+    description = CASE
+        WHEN a.outcome IS NOT NULL THEN a.description
+        WHEN a.reach IS NOT NULL THEN NULL
+        WHEN a.latest = a.observed_at THEN a.description
+        WHEN s.observed_at = a.observed_at THEN s.description
+    END,
+    (first_observed_at, observed_at, received_at, peak_rss_bytes, peak_gpu_memory_bytes, is_ahead) =
+        (a.first_observed_at, a.observed_at, a.received_at, a.peak_rss_bytes, a.peak_gpu_memory_bytes, false)
+FROM sampled a WHERE s.id = a.id;

@@ -1,0 +1,61 @@
+"""A long migration says what it needs, shows how far it is, and survives `kill -9`."""
+
+import re
+import subprocess
+
+from tests.operations.common import differences, refusal, session, succeed, value
+from tests.operations.record_release import RELEASES, TOKEN
+from tests.operations.test_compatibility import left_by_the_release, lines
+from tests.support.calls import get
+from tests.support.clusters import as_superuser, fetch
+from tests.support.processes import wait_until
+from tests.support.servers import FLEETGAUGE, environment
+
+RELEASE = RELEASES / "0.2.0"
+# Lets one step of the backlog through, and holds the second for as long as someone has the lock.
+HOLD = """
+CREATE SEQUENCE steps;
+CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN IF nextval(''steps'') = 2 THEN PERFORM pg_advisory_xact_lock(7); END IF; RETURN OLD; END';
+CREATE FUNCTION attach() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF to_regclass('backlog') IS NOT NULL THEN
+        CREATE OR REPLACE TRIGGER hold AFTER DELETE ON backlog FOR EACH ROW EXECUTE FUNCTION hold();
+    END IF;
+END $$;
+GRANT ALL ON steps TO PUBLIC;
+CREATE EVENT TRIGGER attach ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION attach();
+SELECT pg_advisory_lock(7)"""
+
+
+def test_it_is_announced_killed_and_resumed(database_url, start_server, tmp_path):
+    url = database_url
+    left_by_the_release(RELEASE, url)
+    announcement = succeed("migrate", "--dry-run", database_url=url)
+    assert re.search(r"from version 4 to \d+\. That needs up to about [1-9]\d* MB of free disk", announcement)
+    assert value(url, "SELECT count(*) FROM migrations") == 4
+
+    with session(as_superuser(url)) as execute:
+        execute(HOLD)
+        command = [FLEETGAUGE, "migrate"]
+        with subprocess.Popen(
+            command, env=environment(database_url=url), cwd=tmp_path, stderr=subprocess.PIPE
+        ) as process:
+            waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
+            try:
+                wait_until(lambda: fetch(url, waiting), "the second step")
+            finally:
+                process.kill()
+            said = process.stderr.read().decode()
+    assert announcement.strip() in said and re.search(r"1 of \d+ steps are done", said)
+    assert "part-way" in succeed("migrate", "--dry-run", database_url=url)
+    assert "fleetgauge migrate" in refusal("backup", tmp_path / "file", database_url=url)
+
+    server = start_server(url)
+    assert "History is migrated" in server.log
+    server.http.headers["Authorization"] = f"Bearer {TOKEN}"
+    server.http.post("/v1/refresh").raise_for_status()
+    for path, parameters, answer in lines(RELEASE / "answers.jsonl"):
+        assert list(differences(answer, get(server, path, **parameters), path)) == []
+    assert value(url, "SELECT sum(slots) FROM worker_gpu_hours") == value(url, "SELECT count(*) FROM device_slots")
+    assert value(url, "SELECT count(*) FROM pg_class WHERE relname LIKE '%\\_before'") == 0
+    assert succeed("migrate", "--dry-run", database_url=url) == "The database is up to date.\n"
