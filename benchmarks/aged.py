@@ -15,7 +15,7 @@ from benchmarks.systems import Fleetgauge
 from storage import schema
 from storage.upkeep import compression
 from tests.operations.common import run_upkeep
-from tests.support.clusters import as_superuser
+from tests.support.clusters import ScratchCluster, as_superuser, fetch
 
 _DAY = 86_400
 _HOUR = 3_600
@@ -38,13 +38,20 @@ def run(table: Table, rounds: int) -> None:
             began = time.monotonic()
             asyncio.run(schema.prepare(url))
             table.add("Migrating 365 daily chunks from 0.2.0", "", engine, f"{time.monotonic() - began:.0f} s")
-            with systems.serving(url) as ours:
-                young = _measure_silence(table, engine, ours, heard, rounds, 365)
+            younger = as_superuser(cluster.url("younger"))
+            _copy(cluster, url, "younger")
+            with systems.serving(url) as ours, systems.serving(younger) as young:
                 _add_days(ours, today - 1100 * _DAY, 735)
                 _compress(url, today)
-                old = _measure_silence(table, engine, ours, heard, rounds, 1100)
-                table.add("That `at=` with 1,100 chunks to 365", "flat", engine, ratio(old, young, "ms"))
+                _measure_silence(table, engine, {365: young, 1100: ours}, heard, rounds)
                 _measure_undo(table, engine, ours, today)
+
+
+def _copy(cluster: ScratchCluster, url: str, name: str) -> None:
+    """TimescaleDB's scheduler is connected to the original, and has to go first."""
+    original = fetch(url, "SELECT current_database()")[0][0]
+    fetch(cluster.url(), "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1", original)
+    fetch(cluster.url(), f"CREATE DATABASE {name} TEMPLATE {original} STRATEGY FILE_COPY")
 
 
 def _add_days(ours: Fleetgauge, start: int, days: int) -> None:
@@ -57,17 +64,20 @@ def _compress(url: str, today: int) -> None:
     run_upkeep(url, compression.compress, datetime.fromtimestamp(today, UTC))
 
 
-def _measure_silence(table: Table, engine: str, ours: Fleetgauge, heard: int, rounds: int, days: int) -> list[float]:
-    ours.rest()
+def _measure_silence(table: Table, engine: str, by_age: dict[int, Fleetgauge], heard: int, rounds: int) -> None:
     moments = {"workers": heard + 60, "stale_workers": heard + 10 * _HOUR}
-    for state, at in moments.items():
-        if ours.get("/v1/capacity", at=at)["groups"][0][state] < _WORKERS:
-            raise RuntimeError(f"at {at} the fleet does not count as {state}")
-    askers = [partial(history.milliseconds, ours, f"/v1/capacity?at={at}") for at in moments.values()]
-    ordinary, silent = history.alternate(askers, rounds, asks=3)
-    figure = f"`at=` after 10 silent hours, 2,000 workers, {days:,} chunks: time to an ordinary `at=`"
-    table.add(figure, "at most 3 x", engine, ratio(silent, ordinary, "ms"))
-    return silent
+    askers = []
+    for ours in by_age.values():
+        ours.rest()
+        for state, at in moments.items():
+            if ours.get("/v1/capacity", at=at)["groups"][0][state] < _WORKERS:
+                raise RuntimeError(f"at {at} the fleet does not count as {state}")
+            askers.append(partial(history.milliseconds, ours, f"/v1/capacity?at={at}"))
+    times = history.alternate(askers, rounds, asks=5)
+    for days, ordinary, silent in zip(by_age, times[::2], times[1::2], strict=True):
+        figure = f"`at=` after 10 silent hours, 2,000 workers, {days:,} chunks: time to an ordinary `at=`"
+        table.add(figure, "at most 3 x", engine, ratio(silent, ordinary, "ms"))
+    table.add("That `at=` with 1,100 chunks to 365", "flat", engine, ratio(times[3], times[1], "ms"))
 
 
 def _measure_undo(table: Table, engine: str, ours: Fleetgauge, today: int) -> None:

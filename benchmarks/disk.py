@@ -36,6 +36,9 @@ def run(table: Table, rounds: int) -> None:
         with systems.postgresql(engine) as cluster, systems.fleetgauge(cluster) as ours:
             empty = fetch(ours.url, _SIZE)[0][0]
             ours.fill(sent)
+            # A day's reports within a minute swell the table of latest samples. A server undoes that by itself.
+            swollen = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
+            run_upkeep(ours.url, compaction.compact)
             raw = (fetch(ours.url, _SIZE)[0][0] - empty) / samples
             before_ms = [_ask_about_moments(ours, path, start, rounds) for path in _PAST_PATHS]
             # What the server does by itself once the chunks are old.
@@ -50,6 +53,7 @@ def run(table: Table, rounds: int) -> None:
             table.add(
                 f"Disk per GPU sample {state}, with indexes and aggregates", f"at most {target} bytes", engine, result
             )
+        table.add("The same as written, straight after that import", "", engine, f"{swollen:.1f} bytes")
         for path, after, before in zip(_PAST_PATHS, after_ms, before_ms, strict=True):
             figure = f"`{path}?at=` in that day: time after compression to before"
             table.add(figure, "", engine, ratio(after, before, "ms"))

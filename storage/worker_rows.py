@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from models.records import AMOUNTS, RESOURCES, Device, Resource, Worker
 from models.units import int_if_whole
@@ -22,6 +23,8 @@ Row = tuple[Any, ...]
 
 AMOUNT_COLUMNS = tuple(f"{resource}_{amount}" for resource in RESOURCES for amount in AMOUNTS)
 NUMBER_COLUMNS = ("state", "workers", *AMOUNT_COLUMNS)
+STORED_COLUMNS = (*NUMBER_COLUMNS, "omits_remainders")
+_COLUMNS_BY_RESOURCE = [[f"{resource}_{amount}" for amount in AMOUNTS] for resource in RESOURCES]
 
 PACKED_VERSION = 2
 """Raise it whenever NUMBER_COLUMNS or `Reading` changes, and go on reading the earlier ones in `unpack`."""
@@ -62,9 +65,28 @@ def describe_devices(worker: Worker) -> list[Row]:
     return [(device.key, device.uuid, device.pci_address, device.vendor, device.model) for device in worker.devices]
 
 
+def without_remainders(worker: Worker) -> list[Any]:
+    """The values of STORED_COLUMNS. What is available is left out where it follows from the rest, as it mostly does."""
+    values: list[Any] = [worker.state, worker.workers]
+    for resource in worker.resources():
+        available = resource.available
+        if available == resource.remainder():
+            available = None
+        elif available is None:
+            return [*numbers_of(worker), False]
+        values += resource.total, resource.allocated, resource.used, available
+    return [*values, True]
+
+
 def numbers_in(row: Any) -> Row:
-    """From a row of `worker_samples`."""
-    return tuple(row[column] for column in NUMBER_COLUMNS)
+    """The values of NUMBER_COLUMNS, from a row of `worker_samples`."""
+    numbers = [row["state"], row["workers"]]
+    for columns in _COLUMNS_BY_RESOURCE:
+        resource = Resource(*(row[column] for column in columns))
+        if resource.available is None and row["omits_remainders"]:
+            resource.available = resource.remainder()
+        numbers += astuple(resource)
+    return tuple(numbers)
 
 
 def readings_of(worker: Worker) -> list[Reading]:

@@ -1,6 +1,7 @@
 """Usage: finished and long-lost attempts from their aggregates, plus the few that are still open.
 
 A UTC day that lies whole within one step is read from the daily aggregates, and any other from the level below.
+Likewise, only an hour in which a step begins is taken apart into its quarters.
 """
 
 from collections.abc import Collection, Iterable
@@ -20,7 +21,12 @@ _QUARTERS = ", ".join(
     f"(time + interval '{15 * quarter} minutes', {', '.join(f'{name}_{quarter}' for name in _PER_QUARTER)})"
     for quarter in range(4)
 )
+_WHOLE_HOUR = ", ".join(
+    " + ".join(parts) if name in ("attempts", "jobs") else f"sum_known({', '.join(parts)})"
+    for name, parts in ((name, [f"{name}_{quarter}" for quarter in range(4)]) for name in _PER_QUARTER)
+)
 _MOST_BROKEN_DAYS = 64
+_MOST_BROKEN_HOURS = 400
 
 
 async def usage_history(connection: Connection, question: Question, stale_after: timedelta) -> UsageHistory:
@@ -38,12 +44,16 @@ def usage_statement(question: Question, stale_after: timedelta, pending_days: It
     broken = {day for edge in timeline.edges if (day := floor(edge, DAY)) != edge}
     whole_days, broken_days = _share_out(timeline, broken, arguments)
     whole_lost_days, broken_lost_days = _share_out(timeline, {*broken, *pending_days}, arguments)
+    whole_hours, broken_hours = _share_out_hours(timeline, arguments)
     sql = _SQL["usage"].format(
         keys="".join(f"{_COLUMNS[key]}, " for key in question.group_by),
         edges=f"{arguments.add(timeline.edges)}::timestamptz[]",
         conditions=all_of(arguments.among({_COLUMNS[key]: values for key, values in question.filters.items()})),
         quarters=_QUARTERS,
         per_quarter=", ".join(_PER_QUARTER),
+        whole_hour=_WHOLE_HOUR,
+        whole_hours=whole_hours,
+        broken_hours=broken_hours,
         whole_days=whole_days,
         broken_days=broken_days,
         whole_lost_days=whole_lost_days,
@@ -66,3 +76,12 @@ def _share_out(timeline: Timeline, broken: Collection[datetime], arguments: Argu
         return covered, "false"
     any_broken = " OR ".join(between(day, day + DAY) for day in sorted(broken))
     return f"{covered} AND time <> ALL({arguments.add(list(broken))})", f"{covered} AND ({any_broken})"
+
+
+def _share_out_hours(timeline: Timeline, arguments: Arguments) -> tuple[str, str]:
+    broken = [floor(edge, HOUR) for edge in timeline.edges if edge.minute]
+    if not broken:
+        return "true", "false"
+    if len(broken) > _MOST_BROKEN_HOURS:
+        return "false", "true"
+    return f"time <> ALL({(hours := arguments.add(broken))})", f"time = ANY({hours})"

@@ -18,9 +18,12 @@ FROM (
         SELECT pool, source, project, user_name, outcome, exit_code, time AS begins, {per_quarter}
         FROM usage_days WHERE {whole_days}
         UNION ALL
+        SELECT pool, source, project, user_name, outcome, exit_code, time, {whole_hour}
+        FROM usage_hours WHERE {broken_days} AND {whole_hours}
+        UNION ALL
         SELECT pool, source, project, user_name, outcome, exit_code, begins, {per_quarter}
         FROM usage_hours, LATERAL (VALUES {quarters}) quarter (begins, {per_quarter})
-        WHERE {broken_days}
+        WHERE {broken_days} AND {broken_hours}
     ) finished
     WHERE begins >= {start} AND begins < {end} AND attempts > 0 AND {conditions}
 

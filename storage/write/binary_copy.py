@@ -14,9 +14,9 @@ from typing import Any
 from models.records import Attempt, Worker
 from storage.db.database import Connection
 from storage.reading_rows import COLUMNS_BY_POSITION, FIELDS, GROUP_SIZE, exact_of
-from storage.worker_rows import NUMBER_COLUMNS, Reading
+from storage.worker_rows import STORED_COLUMNS, Reading
 
-_WORKER_COLUMNS = ("time", "worker_id", "profile_id", "pool", "source", "received_at", *NUMBER_COLUMNS)
+_WORKER_COLUMNS = ("time", "worker_id", "profile_id", "pool", "source", "received_at", *STORED_COLUMNS)
 _DEVICE_COLUMNS = ("time", "device_id", "worker_id", "pool", "memory_total", *chain(*COLUMNS_BY_POSITION), "exact")
 _FRAME_COLUMNS = ("time", "attempt_id", "received_at", "pool", "rss_bytes", "gpu_memory_bytes")
 _WORKER_ROW, _DEVICE_ROW, _FRAME_ROW = (
@@ -50,9 +50,9 @@ def group_fields(worker: Worker, worker_id: int, group_id: int) -> bytes:
 
 
 def add_worker_sample(
-    parts: list[bytes], time: datetime, shared: bytes, received_at: datetime, numbers: Sequence[Any]
+    parts: list[bytes], time: datetime, shared: bytes, received_at: datetime, stored: Sequence[Any]
 ) -> None:
-    state, workers, *amounts = numbers
+    state, workers, *amounts, omits_remainders = stored
     parts += (
         _WORKER_ROW,
         _timestamp(time),
@@ -62,6 +62,7 @@ def add_worker_sample(
         _nullable(_integer, 4, workers),
     )
     parts += [_NULL if amount is None else _float8(8, amount) for amount in amounts]
+    parts.append(_TRUE if omits_remainders else _FALSE)
 
 
 def add_readings(parts: list[bytes], time: datetime, groups: Iterable[bytes], readings: Sequence[Reading]) -> None:

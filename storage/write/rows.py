@@ -69,6 +69,7 @@ WorkerSampleRow = msgspec.defstruct(
         ("state", str),
         ("workers", int | None),
         *((column, float | None) for column in AMOUNT_COLUMNS),
+        ("omits_remainders", bool),
         ("time", datetime),
         ("worker_id", int),
         ("profile_id", int),
@@ -78,7 +79,7 @@ WorkerSampleRow = msgspec.defstruct(
     ],
     gc=False,
 )
-"""It begins with worker_rows.NUMBER_COLUMNS."""
+"""It begins with worker_rows.STORED_COLUMNS."""
 
 
 class QueueSampleRow(Struct, kw_only=True, gc=False):

@@ -8,7 +8,6 @@ from models.records import Worker
 from storage import worker_rows
 from storage.db import statements
 from storage.db.database import Connection
-from storage.worker_rows import Row
 from storage.write import binary_copy
 from storage.write.columns import fetch_for_all
 from storage.write.profiles import KnownProfiles, LostProfileError, Profile, ProfileCommit
@@ -22,7 +21,6 @@ class Sample(Struct, gc=False):
     worker: Worker
     received_at: datetime
     profile: Profile
-    numbers: Row
 
 
 class WorkerCommit:
@@ -38,7 +36,7 @@ class WorkerCommit:
         profiles = await self.profiles.store([worker for worker, _ in workers])
         unique: dict[tuple[int, datetime], Sample] = {}
         for position, ((worker, received_at), profile) in enumerate(zip(workers, profiles, strict=True)):
-            sample = Sample(position, worker, received_at, profile, worker_rows.numbers_of(worker))
+            sample = Sample(position, worker, received_at, profile)
             unique.setdefault((profile.worker_id, worker.observed_at), sample)
         # In one order for all writers, so that two cannot deadlock.
         samples = [unique[key] for key in sorted(unique)]
@@ -53,13 +51,15 @@ class WorkerCommit:
         parts: list[bytes] = []
         for one in samples:
             time, shared = one.worker.observed_at, one.profile.worker_fields
-            binary_copy.add_worker_sample(parts, time, shared, one.received_at, one.numbers)
+            binary_copy.add_worker_sample(
+                parts, time, shared, one.received_at, worker_rows.without_remainders(one.worker)
+            )
         await binary_copy.copy_worker_samples(self._connection, parts)
 
     async def _insert_new(self, samples: list[Sample]) -> list[Sample]:
         rows = [
             WorkerSampleRow(
-                *one.numbers,
+                *worker_rows.without_remainders(one.worker),
                 time=one.worker.observed_at,
                 worker_id=one.profile.worker_id,
                 profile_id=one.profile.profile_id,
@@ -91,7 +91,7 @@ class WorkerCommit:
                 pool=worker.pool,
                 source=worker.source,
                 name=worker.name,
-                sample=worker_rows.pack(sample.numbers, readings),
+                sample=worker_rows.pack(worker_rows.numbers_of(worker), readings),
             )
         await binary_copy.copy_readings(self._connection, parts)
         profile_ids = {sample.profile.profile_id for sample in samples}

@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from tests.operations.common import compress, value
-from tests.support.calls import eventually, get, send
+from tests.support.calls import eventually, get, points, refresh, send
 
 GIB = 2**30
 
@@ -35,7 +35,8 @@ def test_every_reading_comes_back_to_the_byte(start_server, database_url):
     for number in range(300):
         usual_total, count = rng.choice([80 * GIB, 85_899_345_921]), rng.choice([1, 1, 2, 8, 9, 17])
         devices = [device(rng, f"cuda:{index}", usual_total) for index in range(count)]
-        sent.append({"name": str(number), "observed_at": at, "devices": devices})
+        cores = {amount: rng.choice([None, 0, 0.1, 0.3, 8]) for amount in ("total", "allocated", "available")}
+        sent.append({"name": str(number), "observed_at": at, "devices": devices, "cores": cores})
     send(server, "workers", sent)
     then = eventually(server, "workers", lambda answer: len(answer["items"]) == 300, limit=1000)["items"]
     send(server, "workers", [{"name": one["name"]} for one in sent])
@@ -69,3 +70,15 @@ def test_a_worker_is_found_after_any_length_of_silence(server, pool):
         send(server, "workers", sent, pool=pool)
     listed = get(server, "workers", pool=pool, at=at.isoformat())["items"]
     assert [(float(one["name"]), one["cores"]["total"]) for one in listed] == [(silent, 1) for silent in hours]
+
+
+def test_an_unknown_available_stays_unknown_beside_those_that_are_left_out(server, pool):
+    at, host = "2025-03-03T10:00:00Z", {"name": "a", "totalMem": "4", "freeMem": "1", "totalGpuMem": "9", "numGpus": 1}
+    for time in (at, "2025-03-04"):
+        send(server, "opencue/status", {"host": host, "coreInfo": {"totalCores": 100}}, pool=pool, observed_at=time)
+    refresh(server)
+    [worker] = get(server, "workers", pool=pool, at=at)["items"]
+    [slot] = points(server, "capacity/history", pool=pool, start=at, end="2025-03-03T11:00:00Z", step="5m")
+    for amounts in (worker, slot):
+        assert (amounts["gpu_memory_bytes"]["total"], amounts["gpu_memory_bytes"]["available"]) == (9000, None)
+        assert amounts["memory_bytes"]["available"] == 1024
