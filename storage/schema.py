@@ -15,6 +15,7 @@ import asyncpg
 from storage.db import backlog, engines
 from storage.db.database import Connection, connect, durable_transaction
 from storage.db.locks import Lock, lock
+from storage.db.rebuild import obstacle_error
 from storage.errors import StorageError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -93,6 +94,8 @@ async def migrate(connection: Connection, up_to: int | None = None) -> None:
         await _apply(connection, [one for one in migrations() if up_to is None or one.number <= up_to])
     except (asyncpg.InsufficientPrivilegeError, asyncpg.DuplicateTableError) as error:
         raise StorageError(f"Fleetgauge needs a database of its own that its user owns: {error}") from None
+    except asyncpg.DependentObjectsStillExistError as error:
+        raise obstacle_error(error) from None
 
 
 async def applied_migrations(connection: Connection) -> dict[int, str]:

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+import asyncpg
+
 from storage.db import engines, statements
 from storage.db.database import Connection
 from storage.db.engines import Engine, Series
@@ -67,8 +69,17 @@ async def rebuild(
     for statement in reattachments:
         await connection.execute(statement)
     for name in reversed(names):
-        if name != postponed:
-            await connection.execute(f"DROP {kinds[name]} {name}_before")
+        drop = f"DROP {kinds[name]} {name}_before"
+        # Whatever would stop the postponed one later must do so now, while all can still be undone.
+        await connection.execute(f"SAVEPOINT trial; {drop}; ROLLBACK TO trial" if name == postponed else drop)
+
+
+def obstacle_error(error: asyncpg.PostgresError) -> StorageError:
+    reason = " ".join(filter(None, (error.args[0], error.as_dict().get("detail"))))
+    return StorageError(
+        f"nothing was changed, because an object that Fleetgauge cannot rebuild is in the way: {reason}; "
+        "drop it, upgrade, and create it again"
+    )
 
 
 async def _copy_rows(connection: Connection, engine: Engine, aggregate: Series, fill: Mapping[str, str]) -> None:

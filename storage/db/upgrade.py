@@ -9,8 +9,7 @@ from storage.db import engines
 from storage.db.database import Connection, connect, durable_transaction
 from storage.db.engines import ENGINES
 from storage.db.locks import Lock, lock
-from storage.db.rebuild import check_alone, rebuild
-from storage.errors import StorageError
+from storage.db.rebuild import check_alone, obstacle_error, rebuild
 
 
 async def better_engine(url: str) -> str | None:
@@ -42,11 +41,7 @@ async def upgrade(url: str, tell: Callable[[str], None] = lambda _: None) -> tup
                 if better := await _better_engine(connection):
                     await _convert(connection, better)
         except (asyncpg.DependentObjectsStillExistError, asyncpg.InsufficientPrivilegeError) as error:
-            reason = " ".join(filter(None, (error.args[0], error.as_dict().get("detail"))))
-            raise StorageError(
-                f"nothing was changed, because an object that Fleetgauge cannot rebuild is in the way: {reason}; "
-                "drop it, upgrade, and create it again"
-            ) from None
+            raise obstacle_error(error) from None
     return before, await schema.prepare(url)
 
 

@@ -38,7 +38,7 @@ FROM (
         SELECT pool, source, project, user_name, NULL::bigint AS exit_code, cores, gpus,
             CASE WHEN observed_at < {fresh_since} THEN 'lost' ELSE 'running' END AS outcome,
             greatest(since, {start}) AS since, least(until, {end}) AS until
-        FROM unfinished_stretches WHERE booked IS NULL AND observed_at > {start}
+        FROM unfinished_stretches WHERE booked IS NULL
         UNION ALL
         SELECT pool, source, project, user_name, NULL, cores, gpus, 'lost',
             greatest(since, {start}), least(until, {end})

@@ -23,7 +23,9 @@ FOR UPDATE SKIP LOCKED;
 -- It looks at the sightings again, since the locks were not yet held when the last statement did.
 WITH chosen AS (
     UPDATE attempts a
-    SET booked = tstzrange(date_trunc('day', least(filed_at, observed_at), 'UTC'), observed_at, '[]')
+    SET booked = tstzrange(
+        date_trunc('day', least(filed_at, observed_at), 'UTC'),
+        greatest(observed_at, upper(reach) - longest_gap()), '[]')
     WHERE id = ANY($1)
       AND NOT EXISTS (SELECT FROM sightings s WHERE s.id = a.id)
       AND NOT EXISTS (SELECT FROM attempts kin JOIN sightings s USING (id) WHERE kin.lineage = a.lineage OFFSET 0)

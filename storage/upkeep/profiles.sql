@@ -1,12 +1,14 @@
+-- A worker's latest profile always stays: `label` finds its history by that, even once all of its samples are gone.
+
 -- name: drop_expired
 DELETE FROM worker_profiles p
-WHERE used_until <= $1 AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id AND sample IS NOT NULL);
+WHERE used_until <= $1 AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id);
 
 -- name: doom
 UPDATE worker_profiles SET is_doomed = true
 WHERE id IN (
     SELECT id FROM worker_profiles p
-    WHERE id = ANY($1) AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id AND sample IS NOT NULL)
+    WHERE id = ANY($1) AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id)
     ORDER BY id FOR UPDATE);
 
 -- name: span_of_doomed
@@ -23,7 +25,7 @@ SELECT DISTINCT profile_id FROM worker_samples WHERE pool = $1 AND worker_id = A
 
 -- name: drop_doomed
 DELETE FROM worker_profiles p
-WHERE id = ANY($1) AND is_doomed AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id AND sample IS NOT NULL);
+WHERE id = ANY($1) AND is_doomed AND NOT EXISTS (SELECT FROM workers WHERE profile_id = p.id);
 
 -- name: pardon
 UPDATE worker_profiles SET is_doomed = false WHERE id = ANY($1) AND is_doomed;

@@ -47,3 +47,5 @@ async def settle_attempts(connection: Connection, pool: str, ids: list[UUID], ke
     if rows := await connection.fetch(_SQL["lock_open_attempts"], ids):
         sampled = min(row["first"] for row in rows), max(row["last"] for row in rows)
         await connection.execute(_SQL["settle_open_attempts"], pool, [row["id"] for row in rows], kept_before, *sampled)
+        # A sample that came between the first drop and the locks has left one with the former peaks.
+        await drop_sightings(connection, ids)

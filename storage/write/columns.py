@@ -1,7 +1,7 @@
 """Sending rows to the database by column name.
 
 In a statement, `{columns}` stands for the fields of the rows' Struct. `{rows}` is a table of all the rows, and
-`{values}` the parameters of a single one. `{ids}` is an array of numbers that is sent beside them.
+`{values}` the parameters of a single one. `{pairs}` is a table of pairs of numbers that is sent beside them.
 """
 
 from collections.abc import Collection, Sequence
@@ -32,12 +32,12 @@ _to_json = msgspec.json.Encoder().encode
 
 
 async def fetch_for_all(
-    connection: Connection, statement: str, rows: Sequence[Struct], ids: Collection[int] | None = None
+    connection: Connection, statement: str, rows: Sequence[Struct], pairs: Collection[tuple[int, int]] = ()
 ) -> list[Any]:
     """Run a statement once, with `{rows}`, unless there are none."""
     if not rows:
         return []
-    columns = [*zip(*map(astuple, rows), strict=True), *([tuple(ids)] if ids else [])]
+    columns = [*zip(*map(astuple, rows), strict=True), *zip(*pairs, strict=True)]
     return await connection.fetch(_completed(statement, type(rows[0])), *map(_as_array, columns))
 
 
@@ -60,7 +60,7 @@ def _completed(statement: str, shape: type[Struct]) -> str:
     return statement.format(
         columns=columns,
         rows=f"unnest({', '.join(arrays)}) AS given ({columns})",
-        ids=f"${len(kinds) + 1}::text::bigint[]",
+        pairs=f"unnest(${len(kinds) + 1}::text::bigint[], ${len(kinds) + 2}::text::bigint[])",
         values=", ".join(f"${n}" for n in range(1, len(kinds) + 1)),
     )
 

@@ -94,8 +94,8 @@ class WorkerCommit:
                 sample=worker_rows.pack(worker_rows.numbers_of(worker), readings),
             )
         await binary_copy.copy_readings(self._connection, parts)
-        profile_ids = {sample.profile.profile_id for sample in samples}
+        uses = {(sample.profile.profile_id, sample.worker.observed_at.toordinal()) for sample in samples}
         rows = list(latest.values())
-        for (found,) in await fetch_for_all(self._connection, _SQL["update_workers"], rows, profile_ids):
-            if found < len(profile_ids):
+        for (found,) in await fetch_for_all(self._connection, _SQL["update_workers"], rows, uses):
+            if found < len(uses):
                 raise LostProfileError

@@ -5,7 +5,7 @@ RETURNING time, worker_id;
 
 -- name: update_workers
 -- Rows come sorted by id, so that two writers cannot deadlock. A late sample leaves the latest one as it is.
--- Returns how many of the commit's profiles exist, and are not about to be removed.
+-- The pairs are profiles and the ordinals of their days. Returns how many of them are recorded, and will stay so.
 WITH updated AS (
     INSERT INTO workers AS old ({columns}) SELECT * FROM {rows}
     ON CONFLICT (id) DO UPDATE SET
@@ -20,4 +20,8 @@ WITH updated AS (
         stamp = excluded.stamp,
         stamped_on = excluded.stamped_on
 )
-SELECT count(*) FROM worker_profiles WHERE id = ANY({ids}) AND NOT is_doomed;
+SELECT count(*) FROM {pairs} used (profile_id, day)
+WHERE (
+    SELECT NOT is_doomed
+        AND tstzrange(used_from, used_until) @> ((date '0001-01-01' + day::integer - 1)::timestamp AT TIME ZONE 'UTC')
+    FROM worker_profiles WHERE id = profile_id);

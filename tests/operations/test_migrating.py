@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from tests.operations.common import differences, refusal, session, succeed, value
 from tests.operations.record_release import RELEASES, TOKEN
 from tests.operations.test_compatibility import left_by_the_release, lines
@@ -59,3 +61,14 @@ def test_it_is_announced_killed_and_resumed(database_url, start_server, tmp_path
     assert value(url, "SELECT sum(slots) FROM worker_gpu_hours") == value(url, "SELECT count(*) FROM device_slots")
     assert value(url, "SELECT count(*) FROM pg_class WHERE relname LIKE '%\\_before'") == 0
     assert succeed("migrate", "--dry-run", database_url=url) == "The database is up to date.\n"
+
+
+def test_an_object_in_the_way_stops_it_before_anything_changes(engine, database_url):
+    if engine != "timescaledb":
+        pytest.skip("only continuous aggregates are made anew")
+    left_by_the_release(RELEASE, database_url)
+    fetch(database_url, "CREATE MATERIALIZED VIEW mine AS SELECT time FROM worker_slots")
+    assert "materialized view mine" in refusal("migrate", database_url=database_url)
+    assert value(database_url, "SELECT count(*) FROM migrations") == 4
+    fetch(database_url, "DROP MATERIALIZED VIEW mine")
+    succeed("migrate", database_url=database_url)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from tests.operations.common import DAY, START, expire, session, value
-from tests.support.calls import eventually, get, refresh, send
+from tests.support.calls import eventually, get, points, refresh, send
 from tests.support.clusters import fetch
 from tests.support.processes import wait_until
 
@@ -60,7 +60,7 @@ def test_a_deletion_keeps_only_the_profiles_in_use_and_a_writer_stores_one_again
     assert run_at(server, START + 5 * DAY) == "gone"
     eventually(server, "workers", lambda answer: answer["items"])
     delete(server)
-    assert (value(database_url, PROFILES), get(server, "workers")["items"]) == (None, [])
+    assert (value(database_url, PROFILES), get(server, "workers")["items"]) == (["last"], [])
 
 
 def test_reports_do_not_wait_while_a_deletion_looks_for_the_samples_before(start_server, database_url):
@@ -81,3 +81,26 @@ def test_reports_do_not_wait_while_a_deletion_looks_for_the_samples_before(start
         deleting.result()
     [latest] = get(server, "workers")["items"]
     assert datetime.fromisoformat(latest["observed_at"]) == START + 9 * DAY - DAY / 24
+
+
+def test_history_behind_retention_keeps_its_labels_when_the_last_sample_is_deleted(start_server, database_url):
+    server = start_server(database_url)
+    send(server, "workers", [report("same", START + days * DAY) for days in (0.5, 1.5)])
+    refresh(server)
+    expire(database_url)
+    delete(server, start=(START + DAY).isoformat())
+    refresh(server)
+    expire(database_url, START + 3 * DAY)
+    first_day = {"start": START.isoformat(), "end": (START + DAY).isoformat(), "step": "5m"}
+    assert [point["workers"] for point in points(server, "capacity/history", label="rack=1", **first_day)] == [1]
+
+
+def test_a_process_that_remembers_a_profile_records_its_days_again(start_server, any_database_url):
+    one, other = start_server(any_database_url), start_server(any_database_url)
+    early, late = report("same", START), report("same", START + 5 * DAY)
+    send(one, "workers", [early, late, report("last", START + 9 * DAY)])
+    delete(one, end=(START + 6 * DAY).isoformat())
+    send(other, "workers", late)
+    send(one, "workers", early)
+    delete(one, start=(START + 4 * DAY).isoformat(), end=(START + 6 * DAY).isoformat())
+    assert run_at(one, START) == "same"

@@ -9,6 +9,7 @@ from storage.db.locks import Lock
 from tests.answers.test_jobs import START_MS, completion, status
 from tests.operations.common import compress, session, value
 from tests.support.calls import get, points, refresh, send
+from tests.support.clusters import fetch
 from tests.support.processes import wait_until
 
 START = datetime(2025, 3, 3, 23, 30, tzinfo=UTC)
@@ -115,3 +116,16 @@ def test_samples_that_follow_the_completion_are_listed(server, pool):
         send(server, "frames", sample(minutes), pool=pool)
     assert len(get(server, f"jobs/{job['id']}/samples")["items"]) == 4
     assert get(server, "jobs", pool=pool)["items"] == [job]
+
+
+def test_a_completion_takes_the_booked_days_that_only_retention_vouches_for(start_server, database_url):
+    server, kept_since = start_server(database_url), datetime(2025, 3, 8, tzinfo=UTC)
+    send(server, "frames", [sample(minutes, cores=1) for minutes in (0, 600, 7000)])
+    refresh(server)
+    fetch(database_url, "UPDATE installation SET samples_since = $1", kept_since)  # The samples before it linger.
+    server.http.delete("/v1/data", params={"pool": "default", "start": kept_since.isoformat(), "confirm": "true"})
+    hours = unfinished(server)
+    refresh(server)
+    assert unfinished(server) == pytest.approx(hours) and hours > 48
+    send(server, "jobs", {"id": "j", "outcome": "failed"})
+    assert unfinished(server) == 0
